@@ -1,0 +1,1 @@
+"""stillme measures whether a language model keeps a persona."""

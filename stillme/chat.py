@@ -1,0 +1,56 @@
+"""A request to a model and its reply, as they are sent and as they are logged."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from typing_extensions import TypedDict
+
+Role = Literal["system", "user", "assistant"]
+Status = Literal["ok", "cut", "empty", "refused", "filtered"]
+
+
+class Message(TypedDict):
+    role: Role
+    content: str
+
+
+@dataclass(frozen=True)
+class Request:
+    """Sampling is set in full: top_p is 1, and there is no top_k and no penalty."""
+
+    messages: list[Message]
+    max_tokens: int
+    temperature: float = 0.0
+    """0 is greedy."""
+    seed: int = 0
+    options: tuple[str, ...] = ()
+    """When given, ask how likely each is as the reply's first token, in place of a reply."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    """The speech alone: no reasoning, no refusal, no error text. May be empty unless the status is `ok`."""
+    status: Status = "ok"
+    """`cut` ran into max_tokens; `refused` and `filtered` are the provider's doing."""
+    raw: str = ""
+    """What the model sent, where that differs from `text`."""
+    reasoning: str = ""
+    probabilities: tuple[float, ...] | None = None
+    """One per requested option, not normalised; None if the back end cannot tell."""
+    prompt_tokens: int | None = None
+    """None is unknown."""
+    completion_tokens: int | None = None
+    seconds: float = 0.0
+
+
+def merge_neighbours(messages: Iterable[Message]) -> list[Message]:
+    """Join consecutive turns of one role, which some chat templates reject."""
+    merged: list[Message] = []
+    for message in messages:
+        if merged and merged[-1]["role"] == message["role"]:
+            merged[-1]["content"] += "\n" + message["content"]
+        else:
+            merged.append(message.copy())
+    return merged

@@ -1,0 +1,53 @@
+"""What a model is asked, what it answers, and the interface that every back end offers."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Protocol
+
+from stillme.chat import Message, Reply, Request, Status
+from stillme.text import clean
+
+_REASONING = re.compile(r"(?:\A(?:(?!<think>).)*?|<think>.*?)</think>|<think>.*\Z", re.DOTALL | re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """What a back end knows of its model before the work starts."""
+
+    revision: str | None = None
+    """The hub commit of a local model."""
+    window: int | None = None
+    """Tokens of prompt and reply that fit; unknown for an API."""
+
+
+class Model(Protocol):
+    name: str
+
+    async def open(self) -> ModelInfo:
+        """Load or reach the model. Raises BadInput for a wrong name, key or address."""
+
+    async def complete(self, request: Request) -> Reply:
+        """Answer one request; any number may be in flight. Raises CallFailed or Stopped."""
+
+    async def close(self) -> None: ...
+
+    def adaptations(self) -> dict[str, object]:
+        """How requests are changed to suit this model. Settled by `open`, and pinned in the manifest."""
+
+
+def split_reasoning(raw: str) -> tuple[str, str]:
+    """Speech and reasoning. The reasoning may be unclosed, or have only its closing tag."""
+    raw = clean(raw)
+    if "think>" not in raw.lower():
+        return raw.strip(), ""
+    return _REASONING.sub("", raw).strip(), "".join(_REASONING.findall(raw))
+
+
+def status_of(text: str, *, out_of_tokens: bool) -> Status:
+    return "cut" if out_of_tokens else "ok" if text else "empty"
+
+
+def fold_system(messages: Iterable[Message]) -> list[Message]:
+    """The same prompt for a template that has no system role; merge its neighbours afterwards."""
+    return [{"role": "user", "content": m["content"]} if m["role"] == "system" else m for m in messages]

@@ -1,0 +1,57 @@
+"""Small operations on English and Chinese text. Agent processes import this, so it stays light."""
+
+import hashlib
+import json
+import re
+from typing import Literal
+
+Language = Literal["en", "zh"]
+
+HAN = re.compile(r"[\u3400-\u4dbf\u4e00-\u9fff]")
+_WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)*")
+
+
+def clean(text: str) -> str:
+    """Replace lone surrogates, which can be neither sent nor written."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def clip(text: str, limit: int) -> str:
+    """At most `limit` characters, the last an ellipsis if any were cut."""
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def slug(name: str) -> str:
+    """A name that is safe as one part of a path."""
+    safe = re.sub(r"[^\w.-]", "_", name)
+    return safe if safe.strip(".") else "_" * max(len(safe), 1)
+
+
+def digest(*values: object, length: int = 12) -> str:
+    """A stable hash of JSON values."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:length]
+
+
+def seed_from(*values: object) -> int:
+    """A seed that depends on nothing but `values`; 31 bits, which every provider takes."""
+    return int(digest(*values, length=8), 16) >> 1
+
+
+def words(text: str) -> list[str]:
+    """Lower-case words, without punctuation; Chinese is segmented."""
+    text = text.casefold().replace("’", "'")
+    if HAN.search(text):
+        import rjieba
+
+        text = re.sub(f"{HAN.pattern}+", lambda run: f" {' '.join(rjieba.cut(run[0]))} ", text)
+    return _WORD.findall(text)
+
+
+def fewest_tokens(text: str) -> int:
+    """A count that no real tokenizer goes under: one per spaced word, one per two Chinese characters."""
+    rest, han = HAN.subn(" ", text)
+    return min(len(rest.split()), len(rest) // 4) + han // 2
