@@ -1,0 +1,140 @@
+"""Attention for many requests packed into one row, each over a cache that later requests may reuse.
+
+Nothing is padded, and a step writes only its new keys and values. Within each layer the spans run in the
+order in which they were planned, so a span may read, or write over, what an earlier one of the same step
+wrote. That is how a burst of probes shares one prefix with no copy.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+Tokens = NDArray[np.int64]
+
+BLOCK = 256
+"""Caches grow by this many tokens."""
+LONGEST_TAIL = 256
+"""The most tokens of a kept prompt that are given up to save copying the rest."""
+MOST_CACHES = 256
+
+
+@dataclass(eq=False)
+class Cache:
+    prompt: Tokens = field(default_factory=lambda: np.empty(0, np.int64))
+    """The tokens that it holds once the planned spans have run. A reply's are not offered for reuse."""
+    capacity: int = 0
+    in_use: bool = False
+    layers: dict[int, torch.Tensor] = field(default_factory=dict)
+    """Keys and values, as [2, 1, heads, capacity, width]."""
+
+    def shared(self, prompt: Tokens) -> int:
+        length = min(len(self.prompt), len(prompt))
+        differs = self.prompt[:length] != prompt[:length]
+        return int(differs.argmax()) if differs.any() else length
+
+    def leads_to(self, prompt: Tokens) -> bool:
+        """Whether `prompt` begins with all of this one but a short tail."""
+        shared = self.shared(prompt)
+        return len(self.prompt) - shared <= min(shared // 3, LONGEST_TAIL)
+
+
+@dataclass
+class Span:
+    """The positions of one request that a step computes."""
+
+    cache: Cache
+    start: int
+    stop: int
+    source: Cache | None = None
+    """Where the positions before `start` are, if the cache does not have them."""
+    masks: dict[int | None, torch.Tensor] = field(default_factory=dict)
+
+
+class Caches:
+    """Caches with room for `budget` tokens in all; the least recently used goes first."""
+
+    def __init__(self, budget: int) -> None:
+        self.budget = budget
+        self.kept: list[Cache] = []
+
+    def claim(self, prompt: Tokens, max_tokens: int) -> Span | None:
+        """An empty span just after the longest known prefix; None if the request must wait for room."""
+        idle = [cache for cache in self.kept if not cache.in_use]
+        busy = [cache for cache in self.kept if cache.in_use]
+        own = max((c for c in idle if c.leads_to(prompt)), key=lambda c: c.shared(prompt), default=Cache())
+        source = max([own, *self.kept], key=lambda cache: cache.shared(prompt))
+        capacity = max(own.capacity, -(-(len(prompt) + max_tokens) // BLOCK) * BLOCK)
+        idle = [cache for cache in idle if cache is not own]
+        room = self.budget - capacity - sum(cache.capacity for cache in busy)
+        is_duplicate = not own.capacity and any(cache.leads_to(prompt) for cache in busy)
+        if busy and room < (sum(cache.capacity for cache in idle) if is_duplicate else 0):
+            return None  # A duplicate evicts nothing: it can wait for the original.
+        while idle and (len(idle) >= MOST_CACHES or sum(cache.capacity for cache in idle) > room):
+            del idle[0]
+        self.kept = [*idle, *busy, own]
+        known = min(source.shared(prompt), len(prompt) - 1)  # The last token's logits are needed.
+        own.prompt, own.capacity, own.in_use = prompt[:known], capacity, True
+        return Span(own, known, known, None if source is own else source)
+
+    def release(self, cache: Cache) -> None:
+        """Keep the cache for reuse, in place of any that it makes redundant."""
+        others = (other for other in self.kept if other is not cache)
+        self.kept = [*(other for other in others if other.in_use or not other.leads_to(cache.prompt)), cache]
+        cache.in_use = False
+
+
+def attend(
+    module: Any,
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    attention_mask: None,
+    *,
+    spans: list[Span],
+    scaling: float,
+    sliding_window: int | None = None,
+    **_: Any,
+) -> tuple[torch.Tensor, None]:
+    """An attention function for transformers; its tensors are [1, heads, tokens, width]."""
+    lengths = [span.stop - span.start for span in spans]
+    heads, width = key.shape[1], key.shape[3]
+    group = query.shape[1] // heads
+    outputs = []
+    for span, queries, new in zip(
+        spans, query.split(lengths, 2), torch.stack((key, value)).split(lengths, 3), strict=True
+    ):
+        first = max(span.start + 1 - sliding_window, 0) if sliding_window else 0
+        keys, values = _store(span, module.layer_idx, new)[:, :, :, first : span.stop].unbind()
+        if span.stop - span.start > 1 and sliding_window not in span.masks:
+            span.masks[sliding_window] = _mask(span, first, sliding_window, query).repeat(group, 1)
+        output = torch.nn.functional.scaled_dot_product_attention(
+            queries.reshape(1, heads, -1, width),  # Heads that share keys go as one, so no key is repeated.
+            keys,
+            values,
+            attn_mask=span.masks.get(sliding_window),
+            scale=scaling,
+        )
+        outputs.append(output.reshape(queries.shape))
+    return torch.cat(outputs, 2).transpose(1, 2), None
+
+
+def _store(span: Span, layer: int, new: torch.Tensor) -> torch.Tensor:
+    """The layer's keys and values, with the span's written in."""
+    known = (span.source or span.cache).layers.get(layer)
+    stored = span.cache.layers.get(layer)
+    if stored is None or stored.shape[3] < span.cache.capacity:
+        stored = span.cache.layers[layer] = new.new_empty(*new.shape[:3], span.cache.capacity, new.shape[4])
+    if known is not None and known is not stored:
+        stored[:, :, :, : span.start] = known[:, :, :, : span.start]
+    stored[:, :, :, span.start : span.stop] = new
+    return stored
+
+
+def _mask(span: Span, first: int, sliding_window: int | None, like: torch.Tensor) -> torch.Tensor:
+    positions = torch.arange(first, span.stop, device=like.device)
+    distance = positions[span.start - first :, None] - positions
+    hidden = (distance < 0) | (distance >= (sliding_window or span.stop))
+    return like.new_zeros(hidden.shape).masked_fill_(hidden, -torch.inf)
