@@ -227,7 +227,7 @@ def test_options_that_one_token_cannot_tell_apart_have_no_probabilities(llama, o
 def test_a_prompt_too_long_fails_alone_and_names_both_sizes(llama):
     failure, reply = run(llama, [ask("x" * 2030), ask("hello")])
     assert isinstance(failure, CallFailed)
-    assert "2047 tokens" in str(failure) and "up to 6" in str(failure) and "window of 2048" in str(failure)
+    assert "2048 tokens" in str(failure) and "up to 6" in str(failure) and "window of 2048" in str(failure)
     assert reply.status == "cut"
 
 
