@@ -1,0 +1,12 @@
+# The image that agents' code runs in: Python and its standard library, and nothing of this project.
+#
+#     docker build --tag stillme-sandbox:1 stillme/sandbox
+#
+# tools/setup_sandbox.sh builds it without an image registry.
+ARG BASE=debian:12-slim
+FROM $BASE
+RUN test -x /usr/bin/python3 || { \
+        apt-get update \
+        && apt-get install --yes --no-install-recommends python3 \
+        && rm -rf /var/lib/apt/lists; }
+USER 65534:65534
