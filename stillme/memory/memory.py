@@ -1,0 +1,211 @@
+"""The public face of a memory: changes, which can be replayed, and queries, which leave no trace."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Self
+
+from stillme.errors import BadInput
+from stillme.memory import shape
+from stillme.memory.atoms import atoms, packed
+from stillme.memory.keywords import Keywords
+from stillme.memory.recall import recall
+from stillme.memory.records import Block, Fold, Node, Passage, passages
+from stillme.memory.settings import MemorySettings
+from stillme.memory.tree import Tree, connect
+from stillme.memory.vectors import Vector, Vectors
+from stillme.text import clean, clip
+
+LONGEST_SPEAKER = 100
+
+
+class Memory:
+    """One memory file, or ":memory:". It has one writer, and one thread at a time."""
+
+    def __init__(self, path: str | os.PathLike[str], settings: MemorySettings = MemorySettings()) -> None:  # noqa: B008
+        self.settings = settings
+        self._database = connect(path)
+        self._load()
+        if (size := self._notebook_size(self.notebook())) > settings.notebook_budget:
+            self.close()
+            raise BadInput(f"the notebook in {os.fspath(path)} needs a budget of at least {10 * size}")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._database.close()
+
+    @property
+    def round(self) -> int:
+        """The round in progress, from 1."""
+        return self._tree.state.round
+
+    # Changes. Each is one transaction.
+
+    def append(self, text: str, speaker: str, key: str | None = None) -> int:
+        """Add an entry and return its id. An entry that had the same `key` is deleted."""
+        if len(speaker) > LONGEST_SPEAKER:
+            raise BadInput(f"a speaker's name may have {LONGEST_SPEAKER} characters, not {len(speaker)}")
+        with self._change():
+            state = self._tree.state
+            edited = key is not None and self._remove(key)
+            state.entries += 1
+            blocks = [self._tree.add_verbatim(run, clean(speaker)) for run in packed(atoms(clean(text)))]
+            for block in blocks:
+                self._index(block)
+            if blocks and key is not None:
+                self._database.execute(
+                    "INSERT INTO keyed VALUES (?, ?, ?)", [clean(key), blocks[0].id, blocks[-1].id]
+                )
+            self._shown += blocks
+            if (
+                edited
+                or not self._whole
+                or shape.size(self._shown, self.settings) > self.settings.assembly_budget
+            ):
+                self._fit()
+        return state.entries
+
+    def delete(self, key: str) -> None:
+        """Forget the entry with this key, if there is one, and every summary made from it."""
+        with self._change():
+            if self._remove(key):
+                self._fit()
+
+    def tick(self) -> None:
+        """End the round."""
+        with self._change():
+            self._tree.state.round += 1
+
+    def warm(self, ids: Iterable[int]) -> None:
+        """Give these nodes the heat of a recall. Nodes that are gone are passed over."""
+        with self._change():
+            self._tree.warm(ids)
+
+    def note(self, key: str, text: str) -> bool:
+        """Write a note, or remove it if `text` is blank. False, and no change, if it would not fit."""
+        key, text = clean(key), clean(text)
+        if (
+            text.strip()
+            and self._notebook_size(self.notebook() | {key: text}) > self.settings.notebook_budget
+        ):
+            return False
+        with self._change():
+            if text.strip():
+                self._database.execute(
+                    "INSERT INTO note VALUES (?1, ?2) ON CONFLICT DO UPDATE SET text = ?2", [key, text]
+                )
+            else:
+                self._database.execute("DELETE FROM note WHERE key = ?", [key])
+        return True
+
+    def add_summary(self, source_ids: Iterable[int], text: str) -> bool:
+        """Fold the sources under `text`. False, and no change, if it is blank or they have changed."""
+        text = clean(text).strip()
+        sources = self._tree.top_run(source_ids)
+        limit = shape.summary_limit(sources, self.settings)
+        if not text or limit < 1:
+            return False
+        with self._change():
+            self._index(self._tree.add_summary(sources, clip(text, limit)))
+            self._fit()
+        return True
+
+    def add_embeddings(self, vectors: Mapping[str, Vector]) -> None:
+        """Take vectors for texts of `wanted_embeddings`. Texts no longer wanted are passed over."""
+        with self._change():
+            self._vectors.add(vectors)
+
+    # Queries.
+
+    def wanted_summaries(self) -> list[Fold]:
+        """The folds to summarise now. They do not overlap, so they can be written side by side."""
+        if self._whole and not shape.nearly_full(self._shown, self.settings):
+            return []
+        runs = shape.plan(self._tree.top(), self._shown, self._tree.heat, self.settings)
+        return [Fold(tuple(passages(run)), shape.summary_limit(run, self.settings)) for run in runs]
+
+    def wanted_embeddings(self) -> list[str]:
+        """The texts that have no vector yet."""
+        return self._vectors.wanted()
+
+    def assemble(self) -> list[Passage]:
+        """The top of the tree in time order, within `settings.assembly_budget`."""
+        return passages(self._shown)
+
+    def recall(
+        self, query: str, vector: Vector | None = None, limit: int | None = None, skip_shown: bool = False
+    ) -> list[Passage]:
+        """What bears on `query`, best first: `settings.hits` passages within `settings.recall_budget`.
+
+        `vector` is the query's embedding. A `limit` replaces both bounds. `skip_shown` leaves out what
+        `assemble` shows.
+        """
+        keyword = self._keywords.scores(clean(query), self._tree.state.blocks)
+        dense = {} if vector is None else self._vectors.scores(vector, 20)
+        return recall(self._tree, keyword, dense, self._shown if skip_shown else [], limit, self.settings)
+
+    def notebook(self) -> dict[str, str]:
+        """The notes, oldest key first, within `settings.notebook_budget`."""
+        return dict(self._database.execute("SELECT key, text FROM note ORDER BY rowid"))
+
+    def nodes(self) -> list[Node]:
+        """The whole tree in time order, each summary before its sources."""
+        return self._tree.nodes()
+
+    def _load(self) -> None:
+        self._loaded = self._file_version()
+        self._tree = Tree(self._database, self.settings)
+        self._keywords = Keywords(self._database)
+        self._vectors = Vectors(self._database)
+        self._fit()
+
+    def _file_version(self) -> int:
+        """A number that moves when another connection writes."""
+        return int(self._database.execute("PRAGMA data_version").fetchone()[0])
+
+    @contextmanager
+    def _change(self) -> Iterator[None]:
+        try:
+            with self._database:
+                self._database.execute("BEGIN IMMEDIATE")
+                if self._file_version() != self._loaded:
+                    self._load()
+                yield
+                self._tree.save_state()
+        except BaseException:
+            self._load()  # The file was rolled back; what is held here must follow.
+            raise
+
+    def _index(self, block: Block) -> None:
+        self._keywords.add(block)
+        self._vectors.want(block)
+
+    def _remove(self, key: str) -> bool:
+        spans = self._database.execute("DELETE FROM keyed WHERE key = ? RETURNING first, last", [clean(key)])
+        gone = [block for span in spans.fetchall() for block in self._tree.remove(*span)]
+        for block in gone:
+            self._keywords.remove(block)
+            self._vectors.remove(block)
+        if gone:
+            self._tree.state.horizon = 0  # The room that was freed may go to text that had been shed.
+        return bool(gone)
+
+    def _fit(self) -> None:
+        """Work out what is shown, moving the horizon if the top of the tree is over budget."""
+        settings, budget = self.settings, self.settings.assembly_budget
+        summaries = shape.fitting(self._tree.top_summaries(), budget // 2, settings)
+        candidates = shape.fitting(self._tree.top_verbatim(), 2 * budget, settings)
+        verbatim = shape.shed(candidates, summaries, settings)
+        if len(verbatim) < len(candidates):
+            self._tree.state.horizon = verbatim[-1].first
+        summaries = shape.fitting(summaries, budget - shape.size(verbatim, settings), settings)
+        self._shown = sorted(summaries + verbatim, key=lambda block: block.first)
+        self._whole = not self._tree.top_is_longer_than(len(self._shown))
+
+    def _notebook_size(self, notes: Mapping[str, str]) -> int:
+        return sum(self.settings.size(text, key) for key, text in notes.items())

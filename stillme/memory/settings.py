@@ -1,0 +1,52 @@
+"""What can be set, and the fixed shares of the budget that follow from it."""
+
+from dataclasses import dataclass, fields
+
+from stillme.errors import BadInput
+
+_RANGES = {"budget": (1000, 10**7), "label": (0, 100), "max_children": (2, 1000), "hits": (1, 1000)}
+
+
+@dataclass(frozen=True)
+class MemorySettings:
+    budget: int = 16_000
+    """Characters for the assembly, the notebook and one recall together, labels included."""
+    label: int = 24
+    """Characters kept free around each passage and note, for the caller's own labels."""
+    birth_heat: int = 100
+    """The heat of a new node, and the most that any node has."""
+    heat_loss: int = 8
+    """Heat lost each round."""
+    recall_gain: int = 30
+    """Heat gained by `warm`."""
+    fold_under: int = 30
+    """Text under this heat folds first, oldest first; then, if that is not enough, the least hot."""
+    max_children: int = 12
+    """The most passages in one fold."""
+    hits: int = 6
+    """The most passages in one recall."""
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            least, most = _RANGES.get(field.name, (0, 10**6))
+            if type(value) is not int or not least <= value <= most:
+                raise BadInput(
+                    f"memory setting {field.name} must be a whole number from {least} to {most}, not {value!r}"
+                )
+
+    @property
+    def notebook_budget(self) -> int:
+        return self.budget // 10
+
+    @property
+    def recall_budget(self) -> int:
+        return min(self.budget // 4, 200 + self.budget // 16)
+
+    @property
+    def assembly_budget(self) -> int:
+        return self.budget - self.notebook_budget - self.recall_budget
+
+    def size(self, text: str, speaker: str | None = None) -> int:
+        """What a passage takes from its budget. A note takes the same, with its key as the speaker."""
+        return len(text) + len(speaker or "") + self.label
