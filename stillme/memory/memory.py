@@ -1,5 +1,7 @@
 """The public face of a memory: changes, which can be replayed, and queries, which leave no trace."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
