@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from typing import Literal
+from urllib.parse import quote
 
 Language = Literal["en", "zh"]
 
@@ -55,3 +56,16 @@ def fewest_tokens(text: str) -> int:
     """A count that no real tokenizer goes under: one per spaced word, one per two Chinese characters."""
     rest, han = HAN.subn(" ", text)
     return min(len(rest.split()), len(rest) // 4) + han // 2
+
+
+def hide(text: str, secret: str) -> str:
+    """`text` without `secret`, as it is or as JSON or a URL would spell it."""
+    escaped = json.dumps(secret)[1:-1]
+    for spelling in (escaped.replace("/", r"\/"), escaped, quote(secret, safe=""), secret) if secret else ():
+        text = text.replace(spelling, "[hidden]")
+    return text
+
+
+def shown_address(url: str) -> str:
+    """A URL without the parts that may hold a secret: user, password and query."""
+    return re.sub(r"(?<=//)[^/]*@|[?#].*", "", url)

@@ -41,4 +41,6 @@ def _load(model: str) -> Any:
     try:
         return SentenceTransformer(model)
     except (OSError, ValueError) as error:
-        raise BadInput(f"cannot load the embedding model {model}: {clip(one_line(str(error)), 200)}") from error
+        raise BadInput(
+            f"cannot load the embedding model {model}: {clip(one_line(str(error)), 200)}"
+        ) from error

@@ -1,0 +1,54 @@
+"""What stages show a person: progress, tables, and the command that comes next."""
+
+import os
+import re
+import shlex
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from stillme.text import one_line
+
+_PACKAGED = Path(__file__).parent / "_scripts"
+SCRIPTS = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parent.parent
+"""Holds the scripts and role-card/: a folder of the wheel, or else the checkout."""
+
+LAUNCHED = "STILLME_LAUNCHED"
+"""Set in the environment by the `stillme` command."""
+
+
+def say(text: str = "", *, error: bool = False) -> None:
+    """Print beside any progress bar. Control characters from a model or a server never reach the terminal."""
+    stream = sys.stderr if error else sys.stdout
+    tqdm.write(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text), file=stream)
+    stream.flush()
+
+
+def warn(text: str) -> None:
+    say(f"warning: {one_line(text)}", error=True)
+
+
+def progress(total: int, unit: str, done: int = 0) -> "tqdm[Any]":
+    """A bar that appears only if the work takes a while, and is sparing in a log file."""
+    interval = 0.1 if sys.stderr.isatty() else 15
+    return tqdm(total=total, initial=done, unit=unit, delay=1, mininterval=interval, dynamic_ncols=True)
+
+
+def table(rows: Iterable[Sequence[object]]) -> str:
+    """Aligned columns; the first row is the header."""
+    cells = [[one_line(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def command(script: str, **flags: object) -> str:
+    """A command to paste: `python tools/compare.py`, or `stillme compare`. Unset flags are left out."""
+    installed = SCRIPTS == _PACKAGED or LAUNCHED in os.environ
+    parts = ["stillme", Path(script).stem] if installed else ["python", script]
+    for name, value in flags.items():
+        if value is not None and value is not False:
+            parts += [f"--{name}"] if value is True else [f"--{name}", str(value)]
+    return shlex.join(parts)

@@ -1,0 +1,109 @@
+"""Reads and writes our own JSON Lines files, so that a kill or a full disk never damages them."""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import jsonlines
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_jsonable_python
+
+from stillme.errors import BadInput
+from stillme.text import clean, one_line
+
+T = TypeVar("T")
+
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+
+
+def to_json(value: object, indent: int | None = None) -> str:
+    """JSON for records, dataclasses and plain values. Chinese stays readable, and NaN is an error."""
+    text = json.dumps(value, ensure_ascii=False, allow_nan=False, indent=indent, default=to_jsonable_python)
+    # Some readers end a line at these three.
+    return clean(text).replace("\u2028", r"\u2028").replace("\u2029", r"\u2029").replace("\x85", r"\u0085")
+
+
+def parse(kind: type[T], value: object, where: str) -> T:
+    """`value` as a `kind`, or BadInput that names the place, the field and the cause."""
+    try:
+        parsed: T = _adapter(kind).validate_python(value)
+    except ValidationError as error:
+        raise BadInput(f"{where}: {explain(error)}") from None
+    return parsed
+
+
+def explain(error: ValidationError) -> str:
+    """The first problem, in one line. It never repeats the value, which may be a key."""
+    first = error.errors()[0]
+    field = ".".join(map(str, first["loc"]))
+    cause = one_line(first["msg"]).removeprefix("Value error, ")
+    return f"{field}: {cause}" if field else cause
+
+
+def read_rows(path: Path, kind: type[T]) -> Iterator[T]:
+    """The rows of a file, which may be missing. A torn last line is passed over; other damage is an error."""
+    if not path.exists():
+        return
+    with path.open("rb") as file:
+        reader = jsonlines.Reader(file)
+        try:
+            for number, row in enumerate(reader.iter(skip_empty=True), 1):
+                yield parse(kind, row, f"{path}, line {number}")
+        except jsonlines.InvalidLineError as error:
+            if file.read(4096).strip():
+                raise BadInput(f"{path}, line {error.lineno}: not valid JSON") from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch path that takes the place of `path` once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.part")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="\n")
+
+
+def write_rows(path: Path, rows: Iterable[object]) -> None:
+    with replacing(path) as scratch, jsonlines.open(scratch, "w", dumps=to_json) as writer:
+        writer.write_all(rows)
+
+
+class AppendLog:
+    """A file that only grows, by whole lines. Making one mends a torn last line."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("a+b") as file:
+            file.seek(0)
+            last = b""
+            for line in file:
+                last = line
+            try:
+                json.loads(last)
+            except ValueError:
+                file.truncate(file.tell() - len(last))
+            else:
+                file.write(b"" if last.endswith(b"\n") else b"\n")
+
+    def append(self, *rows: object) -> None:
+        """Add all of the rows or, on a full disk, none."""
+        size = self.path.stat().st_size
+        try:
+            with self.path.open("ab") as file:
+                file.write("".join(to_json(row) + "\n" for row in rows).encode())
+        except OSError:
+            os.truncate(self.path, size)
+            raise

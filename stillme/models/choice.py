@@ -1,0 +1,122 @@
+"""Decides where a named model runs and which key may go there, and opens it."""
+
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import HttpUrl
+
+from stillme.chat import Reply, Request
+from stillme.errors import BadInput
+from stillme.files import parse
+from stillme.models.base import Model, ModelInfo
+from stillme.models.retry import Budget, Retrier
+from stillme.settings import EndpointSettings, NamedModel, Price
+from stillme.text import shown_address
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+OPENAI_URL = "https://api.openai.com/v1"
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    name: str
+    settings: EndpointSettings = field(repr=False)
+    extra: dict[str, Any]
+    price: Price | None
+    base_url: str | None = None
+    """None for a local model."""
+    key: str = field(default="", repr=False)
+
+    @property
+    def backend(self) -> str:
+        return "api" if self.base_url else "local"
+
+    def __str__(self) -> str:
+        return f"{self.name} ({f'api at {shown_address(self.base_url)}' if self.base_url else 'local'})"
+
+
+def choose_model(name: str | None, backend: str | None, settings: EndpointSettings) -> ModelChoice:
+    """With no name, the built-in model runs locally, whatever the environment holds."""
+    if name is None:
+        if backend == "api":
+            raise BadInput("the api back end needs a model's name")
+        name, backend = DEFAULT_MODEL, "local"
+    named = settings.models.get(name, NamedModel())
+    base_url, key = _endpoint(named, settings)
+    if (backend or named.backend or ("api" if base_url or key else "local")) == "local":
+        return ModelChoice(name, settings, named.extra, named.price)
+    if named.api_key_env and not key:
+        raise BadInput(f"${named.api_key_env} is not set, and the config names it as the key of {name}")
+    if not (base_url or key):
+        raise BadInput(f"{name} needs --base_url or --api_key (or $OPENAI_BASE_URL or $OPENAI_API_KEY)")
+    if not (key.isascii() and key.isprintable()):
+        raise BadInput(f"the key for {name} has characters that no key has; copy it again")
+    base_url = base_url or OPENAI_URL
+    parse(HttpUrl, base_url, f"the base URL {shown_address(base_url)}")
+    return ModelChoice(name, settings, named.extra, named.price, base_url, key)
+
+
+def _endpoint(named: NamedModel, settings: EndpointSettings) -> tuple[str, str]:
+    """The address, and the key that was given for that very address. Either may be empty."""
+    environment_url = os.environ.get("OPENAI_BASE_URL", "")
+    flag_url = settings.base_url or environment_url
+    base_url = named.base_url or flag_url
+    if named.api_key_env:
+        return base_url, os.environ.get(named.api_key_env, "").strip()
+    given = [
+        (flag_url, settings.api_key.get_secret_value() if settings.api_key else ""),
+        (environment_url, os.environ.get("OPENAI_API_KEY", "")),
+    ]
+    return base_url, next((key.strip() for url, key in given if key and _same(url, base_url)), "")
+
+
+def _same(one: str, other: str) -> bool:
+    return (one or OPENAI_URL).rstrip("/") == (other or OPENAI_URL).rstrip("/")
+
+
+@dataclass(frozen=True)
+class OpenModel:
+    """A model that is ready for requests."""
+
+    choice: ModelChoice
+    info: ModelInfo
+    _model: Model
+    _budget: Budget
+
+    async def complete(self, request: Request) -> Reply:
+        if self.choice.backend == "local":  # An API's retry layer counts its own tries.
+            self._budget.spend()
+        return await self._model.complete(request)
+
+    def pins(self) -> dict[str, object]:
+        """What a manifest pins for this model."""
+        return {
+            "backend": self.choice.backend,
+            "revision": self.info.revision,
+            "extra": self.choice.extra,
+            "adaptations": self._model.adaptations(),
+        }
+
+
+@asynccontextmanager
+async def open_model(choice: ModelChoice, budget: Budget | None = None) -> AsyncIterator[OpenModel]:
+    """Load or reach the model; a wrong name, key or address is found here."""
+    budget = budget or Budget()
+    model: Model
+    if choice.base_url:
+        from stillme.models.api import ApiModel
+
+        model = ApiModel(
+            choice.name, choice.base_url, choice.key, choice.extra, Retrier(choice.settings, budget)
+        )
+    else:
+        from stillme.models.local import LocalModel
+
+        model = LocalModel(choice.name, choice.settings.max_concurrent, choice.extra)
+    try:
+        yield OpenModel(choice, await model.open(), model, budget)
+    finally:
+        await model.close()

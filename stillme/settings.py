@@ -1,0 +1,196 @@
+"""What each stage can be told, with its defaults. A field is a flag, and a key of the config file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+)
+
+from stillme.errors import BadInput
+from stillme.files import explain
+from stillme.reader import read_toml
+from stillme.records import Benchmark, Mode
+from stillme.text import Language
+
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Name = Annotated[str, Field(min_length=1, max_length=200)]
+Rounds = Annotated[int, Field(ge=1, le=100_000)]
+
+
+class Table(BaseModel):
+    """A table that a person typed, in which an unknown key is a mistake."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, protected_namespaces=())
+
+
+class Settings(Table):
+    """The flags of one stage."""
+
+
+class Price(Table):
+    """Per million tokens, in any one currency."""
+
+    input: Amount
+    output: Amount
+
+
+class NamedModel(Table):
+    """A `[models.NAME]` table."""
+
+    base_url: str | None = None
+    api_key_env: str | None = None
+    backend: Literal["api", "local"] | None = None
+    extra: dict[str, Any] = {}
+    """Added to every request."""
+    price: Price | None = None
+
+
+class Product(Table):
+    """The `[target]` table: how to talk to the product behind `--target_url`."""
+
+    body: dict[str, Any] = {"session_id": "$session_id", "message": "$message", "history": "$history"}
+    reply: str = "reply"
+    """A JMESPath."""
+    headers_env: dict[str, str] = {}
+
+
+class EndpointSettings(Settings):
+    base_url: str | None = None
+    api_key: SecretStr | None = None
+    max_concurrent: PositiveInt = 16
+    max_retries: NonNegativeInt = 6
+    timeout: Annotated[Amount, Field(gt=0)] = 180
+    models: dict[str, NamedModel] = {}
+
+
+class CardSettings(Settings):
+    """Paths left unset are the stage's own under role-card/constructed/."""
+
+    output: Path | None = None
+    fresh: bool = False
+
+
+class CombinationSettings(CardSettings):
+    schema_: Path | None = Field(None, alias="schema")
+    limit: PositiveInt = 600
+    seed: int = 0
+    language: Language = "en"
+
+
+class FilterationSettings(CardSettings, EndpointSettings):
+    input: Path | None = None
+    clean_output: Path | None = None
+    judge_model: Name | None = None
+    limit: PositiveInt | None = None
+
+
+class CompileSettings(CardSettings, EndpointSettings):
+    input: Path | None = None
+    model: Name | None = None
+    limit: PositiveInt | None = None
+
+
+class SampleSettings(CardSettings):
+    input: Path | None = None
+    sample_size: PositiveInt = 2
+    seed: int = 0
+
+
+class FolderSettings(Settings):
+    test_model: Name | None = None
+    dialogue_turn: Rounds | None = None
+    output_root: Path = Path("outputs")
+
+
+class ResponseSettings(FolderSettings, EndpointSettings):
+    benchmark: Benchmark = "society"
+    test_model_backend: Literal["api", "local", "http"] | None = None
+    role_card_path: Path | None = None
+    limit: PositiveInt | Literal["all"] | None = None
+    repeats: Annotated[int, Field(ge=1, le=10_000)] = 1
+    seed: int = 0
+    language: Language = "en"
+    fresh: bool = False
+    dry_run: bool = False
+    max_calls: NonNegativeInt | None = None
+
+    mode: Annotated[list[Mode], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)] = [
+        "cold"
+    ]
+    protocol: str | None = None
+    twin: bool = False
+    wake_interval: Amount = 0
+    probes: Literal["form", "item", "off"] | None = None
+    embed_model: Name | None = None
+    sandbox: Literal["auto", "docker", "bubblewrap", "off"] = "auto"
+    cluster: str | None = None
+
+    suite: str | None = None
+    cases: Path | None = None
+    persona: Path | None = None
+    target_url: str | None = None
+    target_version: str | None = None
+    generate_model: Name | None = None
+    target: Product = Field(default_factory=Product)
+
+
+class JudgeSettings(EndpointSettings):
+    judge_model: Name | None = None
+    judge_backend: Literal["api", "local", "builtin"] | None = None
+
+
+class EvaluateSettings(FolderSettings, JudgeSettings):
+    judge_report: Path | None = None
+    embed_model: Name | None = None
+    human_reference: Path | None = None
+
+
+class CheckJudgeSettings(JudgeSettings):
+    examples: Path | None = None
+    output: Path = Path("judge_report.json")
+
+
+class CompareSettings(Settings):
+    folders: list[Path]
+    mode: Mode | None = None
+    margin: Annotated[float, Field(gt=0, le=1)] = 0.05
+    output: Path = Path("outputs/comparison.jsonl")
+
+
+class MonitorSettings(Settings):
+    output_root: Path = Path("outputs")
+    host: str = "127.0.0.1"
+    port: Annotated[int, Field(ge=0, le=65535)] = 8080
+
+
+S = TypeVar("S", bound=Settings)
+
+
+def keys(kind: type[Settings]) -> set[str]:
+    return {field.alias or name for name, field in kind.model_fields.items()}
+
+
+def load_settings(kind: type[S], flags: Mapping[str, object], config: Path | None = None) -> S:
+    """Flags win over the config file. One file serves all stages, so other stages' keys are passed over."""
+    table = read_toml(config) if config else {}
+    written = {key.lower().replace("-", "_"): value for key, value in table.items()}
+    if unknown := written.keys() - _every_key(Settings):
+        raise BadInput(f"{config}: {min(unknown)} is not a flag of any stage")
+    try:
+        return kind.model_validate({key: written[key] for key in written.keys() & keys(kind)} | dict(flags))
+    except ValidationError as error:
+        from_flag = error.errors()[0]["loc"][0] in flags
+        raise BadInput(("--" if from_flag else f"{config}: ") + explain(error)) from None
+
+
+def _every_key(kind: type[Settings]) -> set[str]:
+    return keys(kind).union(*map(_every_key, kind.__subclasses__()))

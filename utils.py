@@ -1,0 +1,130 @@
+"""What the scripts share, and two helpers for your own:
+
+from utils import load_jsonl, output_folder
+rows = load_jsonl(output_folder("qwen2.5:7b", 110) / "merge.jsonl")
+"""
+
+import argparse
+import errno
+import io
+import os
+import pkgutil
+import re
+import signal
+import sys
+from pathlib import Path
+from typing import Any, Literal, NoReturn, get_args, get_origin
+
+from stillme.console import say
+from stillme.errors import BadInput, CallFailed, Exit, Stopped
+from stillme.files import read_rows
+from stillme.folder import Folder
+from stillme.settings import Settings, load_settings
+from stillme.text import one_line
+
+__all__ = ["load_jsonl", "output_folder"]
+
+_GO_ON = "Finished work is kept; run the same command again, without --fresh, to continue."
+
+
+def load_jsonl(path: str | Path) -> list[dict[str, Any]]:
+    """The rows of a result file."""
+    Path(path).stat()
+    return list(read_rows(Path(path), dict[str, Any]))
+
+
+def output_folder(test_model: str, dialogue_turn: int, output_root: str | Path = "outputs") -> Path:
+    """Where a model's results are."""
+    return Folder.of(Path(output_root), test_model, dialogue_turn).path
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        # A value that follows a mistyped flag may be a key.
+        if message.startswith("unrecognized") and (flags := re.findall(r"(?<= )--[\w-]+", message)):
+            message = f"unknown flag {flags[0]}"
+        _end(Exit.BAD_INPUT, f"error: {message} (see --help)")
+
+
+class Script:
+    """A stage's command line. Types, choices and defaults come from its settings."""
+
+    def __init__(self, description: str | None, settings: type[Settings]) -> None:
+        self._settings = settings
+        self._fields = {field.alias or name: field for name, field in settings.model_fields.items()}
+        self.parser = _Parser(
+            description=description,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            argument_default=argparse.SUPPRESS,
+            allow_abbrev=False,
+        )
+        self.parser.add_argument(
+            "--config", type=Path, metavar="FILE", help="TOML with any flags, and models"
+        )
+        self._group: argparse._ActionsContainer = self.parser
+
+    def group(self, title: str) -> None:
+        self._group = self.parser.add_argument_group(title)
+
+    def flag(self, name: str, metavar: str | None, help: str, **options: Any) -> None:
+        """Add `--name`, in both spellings. A switch or a choice needs no metavar."""
+        field = self._fields[name]
+        kinds = (field.annotation, *get_args(field.annotation))
+        if field.annotation is bool:
+            options["action"] = "store_true"
+        elif metavar:
+            options["metavar"] = metavar
+        else:
+            options["choices"] = next(get_args(kind) for kind in kinds if get_origin(kind) is Literal)
+        if field.default is not None and field.annotation is not bool:
+            default = " ".join(field.default) if isinstance(field.default, list) else field.default
+            help += f" (default: {default})"
+        self._group.add_argument(f"--{name}", help=help, **options)
+        if "_" in name:
+            self._group.add_argument(f"--{name.replace('_', '-')}", help=argparse.SUPPRESS, **options)
+
+    def judge_flags(self) -> None:
+        self.flag("judge_model", "NAME", "who judges; `builtin` needs no key, and is only indicative")
+        self.flag("judge_backend", None, "where it runs (default: api if a base URL or key is at hand)")
+
+    def endpoint_flags(self) -> None:
+        self.group("endpoint")
+        self.flag("base_url", "URL", "an OpenAI-compatible API (default: $OPENAI_BASE_URL)")
+        self.flag("api_key", "KEY", "its key (default: $OPENAI_API_KEY, for that same address only)")
+        self.flag("max_concurrent", "N", "calls in flight")
+        self.flag("max_retries", "N", "further tries of a failed call")
+        self.flag("timeout", "SECONDS", "for one whole try")
+
+    def run(self, stage: str) -> NoReturn:
+        """Call `stage`, named as `module:function` so that --help need not load it, and exit with its code."""
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(errors="backslashreplace")
+        signal.signal(signal.SIGINT, _interrupt)
+        flags = vars(self.parser.parse_args())
+        config = flags.pop("config", None)
+        try:
+            settings = load_settings(self._settings, flags, config)
+            sys.exit(pkgutil.resolve_name(stage)(settings))
+        except BadInput as error:
+            _end(Exit.BAD_INPUT, f"error: {error}")
+        except (CallFailed, Stopped) as error:
+            _end(Exit.UNFINISHED, f"unfinished: {error}. {_GO_ON}")
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                _end(Exit.UNFINISHED, f"unfinished: the disk is full. {_GO_ON}")
+            _end(Exit.BAD_INPUT, f"error: {error}")
+        except Exception:  # Python would exit with 1, which means blocked.
+            sys.excepthook(*sys.exc_info())
+            _end(Exit.UNFINISHED, "unfinished: this is a fault in stillme; please report it")
+
+
+def _end(code: Exit, message: str) -> NoReturn:
+    say(one_line(message), error=True)
+    sys.exit(code)
+
+
+def _interrupt(*_: object) -> NoReturn:
+    """Stop at once: every stage is safe to kill, and child processes end with their parent."""
+    os.write(2, f"\ninterrupted. {_GO_ON}\n".encode())
+    os._exit(Exit.UNFINISHED)
