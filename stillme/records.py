@@ -37,6 +37,17 @@ class Turn(Record):
     content: str
 
 
+class Usage(Record):
+    """What the calls of one purpose took. Tokens and cost are None unless they are known for every call."""
+
+    calls: int
+    prompt_tokens: int | None
+    completion_tokens: int | None
+    seconds: float
+    """Summed over calls, which overlap."""
+    cost: float | None
+
+
 class SocietyMeta(Meta):
     """The card fields are those of seat A."""
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from stillme.chat import Reply, Request
 from stillme.events import Call, CallKey
 from stillme.files import AppendLog, read_rows
-from stillme.records import Record
+from stillme.records import Usage
 from stillme.settings import Price
 from stillme.text import seed_from
 
@@ -42,17 +42,6 @@ class CallLog:
         result = await work()
         self._log.append(Call(key, result=result))
         return result
-
-
-class Usage(Record):
-    """What the calls of one purpose took. Tokens and cost are None unless they are known for every call."""
-
-    calls: int
-    prompt_tokens: int | None
-    completion_tokens: int | None
-    seconds: float
-    """Summed over calls, which overlap."""
-    cost: float | None
 
 
 def usage(replies: Iterable[Reply], price: Price | None) -> Usage:
