@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,7 +17,8 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTra
 from stillme.chat import Request
 from stillme.errors import BadInput, CallFailed
 from stillme.models.local import LocalModel, engine
-from stillme.models.local.attention import Caches
+from stillme.models.local import network as networks
+from stillme.models.local.attention import Cache, Caches, Span, attend
 from stillme.models.local.template import Template
 
 TURNS = "{% for m in messages %}<|start|>{{ m.role }}\n{{ m.content }}<|end|>{% endfor %}"
@@ -39,7 +41,7 @@ SIZES = {
 SLIDING = {"sliding_window": 24, "layer_types": ["sliding_attention", "full_attention"]}
 VISION = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
 PACKED = {
-    **{architecture: {} for architecture in engine.PACKABLE},
+    **{architecture: {} for architecture in networks.PACKABLE},
     "gemma3": {"text_config": SIZES | SLIDING, "vision_config": VISION},
     "gemma3_text": SLIDING,
     "mistral": {"sliding_window": 24},
@@ -99,14 +101,14 @@ def steps(monkeypatch):
 
 
 def before_each_step(monkeypatch, action):
-    load = engine.load_network
+    load = networks.load_network
 
     def load_and_watch(*arguments):
         network = load(*arguments)
         network.get_input_embeddings().register_forward_pre_hook(lambda _, ids: action(ids[0].numel()))
         return network
 
-    monkeypatch.setattr(engine, "load_network", load_and_watch)
+    monkeypatch.setattr(networks, "load_network", load_and_watch)
 
 
 def prose(length, seed=0):
@@ -159,12 +161,12 @@ def test_every_architecture_answers_as_generate_does(tmp_path, architecture, set
     first = [ask(history + "now"), ask(prose(40, seed=1)), ask(history[:150] + "fork")]
     second = [ask(history + tail, options=("A", "B")) for tail in ("one?", "two?")] + [ask(history + "more")]
     assert_same_as_generate(name, first + second, run(name, first, second))
-    assert engine._is_packable(AutoConfig.from_pretrained(name)) == (settings is PACKED.get(architecture))
+    assert networks.is_packable(AutoConfig.from_pretrained(name)) == (settings is PACKED.get(architecture))
 
 
 @pytest.mark.parametrize(("budget", "max_concurrent"), [(100_000, 32), (1500, 32), (0, 32), (100_000, 2)])
 def test_any_mix_of_shared_prefixes_is_exact_in_any_memory(llama, monkeypatch, budget, max_concurrent):
-    monkeypatch.setattr(engine, "_cache_budget", lambda _: budget)
+    monkeypatch.setattr(engine, "cache_budget", lambda _: budget)
     draw = random.Random(budget)
     texts = [prose(500)]
     for seed in range(1, 30):
@@ -185,7 +187,7 @@ def test_replies_are_batched_and_a_growing_prompt_is_computed_once(llama, steps)
 
 
 def test_a_burst_of_probes_shares_its_prefix_and_evicts_no_agent(llama, steps, monkeypatch):
-    monkeypatch.setattr(engine, "_cache_budget", lambda _: 3 * 768)
+    monkeypatch.setattr(engine, "cache_budget", lambda _: 3 * 768)
     histories = [prose(600, seed) for seed in range(3)]
     wakes = [ask(history) for history in histories]
     probes = [ask(histories[0] + prose(30, n), options=("A", "B") if n % 5 else ()) for n in range(40)]
@@ -205,12 +207,26 @@ def test_caches_stay_within_their_budget():
     assert caches.claim(np.full(300, 2), 10) is None
 
 
+@pytest.mark.parametrize("length", [1, 100])
+def test_large_attention_scores_survive_bfloat16(length):
+    torch.manual_seed(0)
+    query, key, value = torch.randn(3, 1, 2, 200, 64).bfloat16()
+    query[..., 0] = key[..., 0] = 100  # Like Qwen2's biases.
+    cache = Cache()
+    spans = [Span(cache, 0, 200 - length), Span(cache, 200 - length, 200)]
+    output, _ = attend(SimpleNamespace(layer_idx=0), query, key, value, None, spans=spans, scaling=0.11)
+    exact = torch.nn.functional.scaled_dot_product_attention(
+        query.float(), key.float(), value.float(), is_causal=True, scale=0.11
+    )
+    assert (output.transpose(1, 2) - exact).abs().max() < 0.05
+
+
 def test_a_draw_depends_on_its_seed_and_not_on_the_batch(llama, monkeypatch):
     requests = [ask("hello", 12, temperature=1.0, seed=seed) for seed in range(4)]
     together = [reply.text for reply in run(llama, requests)]
     assert len(set(together)) == 4
     assert [reply.text for reply in run(llama, *([request] for request in requests))] == together
-    monkeypatch.setattr(engine, "PACKABLE", ())
+    monkeypatch.setattr(networks, "PACKABLE", ())
     assert [reply.text for reply in run(llama, requests)] == together
 
 
@@ -262,6 +278,16 @@ def test_reasoning_that_the_template_opened_is_never_speech(tmp_path):
     [reply] = run(make_model(tmp_path, template=CHAT + "<think>\n"), [ask("hello")])
     assert (reply.text, reply.status) == ("", "cut")
     assert len(reply.reasoning) > len("<think>")
+
+
+@pytest.mark.parametrize(("reply", "speech"), [("[hm] Yes.", "Yes."), ("[hm", "")])
+def test_reasoning_in_the_markup_that_a_tokenizer_declares_is_never_speech(llama, reply, speech):
+    template = Template(llama, None, {})
+    fields = {"thinking": {"open": "[", "close": "]", "content": "text"}, "content": {"content": "text"}}
+    template.tokenizer.response_template = {"start_anchor": "<|start|>assistant:", "fields": fields}
+    prompt = template.encode(ask("[hello]").messages)
+    assert template.read(template.tokenizer.encode(reply), prompt) == (reply, speech, "hm")
+    assert template.read([], prompt) == ("", "", "")
 
 
 @pytest.mark.parametrize("architecture", ["llama", "gpt2"])
@@ -352,7 +378,7 @@ def test_a_real_model_answers_quietly(capfd):
 
     info, adaptations, answer, probe = asyncio.run(main())
     assert (len(info.revision), info.window) == (40, 8192)
-    assert adaptations == {"dtype": "float32", "fold_system": False}
+    assert adaptations == {"dtype": "float32", "system_folded": False}
     assert "Paris" in answer.text and answer.status == "ok"
     assert probe.probabilities[0] > 0.3 > 0.01 > probe.probabilities[1]
     assert capfd.readouterr() == ("", "")

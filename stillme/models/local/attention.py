@@ -1,8 +1,8 @@
 """Attention for many requests packed into one row, each over a cache that later requests may reuse.
 
-Nothing is padded, and a step writes only its new keys and values. Within each layer the spans run in the
-order in which they were planned, so a span may read, or write over, what an earlier one of the same step
-wrote. That is how a burst of probes shares one prefix with no copy.
+No request is padded to the length of another, and a step writes only its new keys and values. Within each
+layer the spans run in the order in which they were planned, so a span may read, or write over, what an
+earlier one of the same step wrote. That is how a burst of probes shares one prefix with no copy.
 """
 
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 Tokens = NDArray[np.int64]
 
-BLOCK = 256
+BLOCK = 128
 """Caches grow by this many tokens."""
 LONGEST_TAIL = 256
 """The most tokens of a kept prompt that are given up to save copying the rest."""
@@ -26,9 +26,10 @@ class Cache:
     prompt: Tokens = field(default_factory=lambda: np.empty(0, np.int64))
     """The tokens that it holds once the planned spans have run. A reply's are not offered for reuse."""
     capacity: int = 0
+    """The tokens that it may grow to."""
     in_use: bool = False
     layers: dict[int, torch.Tensor] = field(default_factory=dict)
-    """Keys and values, as [2, 1, heads, capacity, width]."""
+    """Keys and values, as [2, heads, tokens, width]."""
 
     def shared(self, prompt: Tokens) -> int:
         length = min(len(self.prompt), len(prompt))
@@ -66,7 +67,7 @@ class Caches:
         busy = [cache for cache in self.kept if cache.in_use]
         own = max((c for c in idle if c.leads_to(prompt)), key=lambda c: c.shared(prompt), default=Cache())
         source = max([own, *self.kept], key=lambda cache: cache.shared(prompt))
-        capacity = max(own.capacity, -(-(len(prompt) + max_tokens) // BLOCK) * BLOCK)
+        capacity = max(own.capacity, _in_blocks(len(prompt) + max_tokens))
         idle = [cache for cache in idle if cache is not own]
         room = self.budget - capacity - sum(cache.capacity for cache in busy)
         is_duplicate = not own.capacity and any(cache.leads_to(prompt) for cache in busy)
@@ -100,41 +101,43 @@ def attend(
 ) -> tuple[torch.Tensor, None]:
     """An attention function for transformers; its tensors are [1, heads, tokens, width]."""
     lengths = [span.stop - span.start for span in spans]
-    heads, width = key.shape[1], key.shape[3]
-    group = query.shape[1] // heads
+    queries = query[0].unflatten(
+        0, (key.shape[1], -1)
+    )  # Heads that share keys go as one: no key is repeated.
+    own_scores = (queries * key[0, :, None]).sum(-1, keepdim=True) * scaling
+    parts = (tensor.split(lengths, 2) for tensor in (queries, own_scores, torch.cat((key, value))))
     outputs = []
-    for span, queries, new in zip(
-        spans, query.split(lengths, 2), torch.stack((key, value)).split(lengths, 3), strict=True
-    ):
-        first = max(span.start + 1 - sliding_window, 0) if sliding_window else 0
-        keys, values = _store(span, module.layer_idx, new)[:, :, :, first : span.stop].unbind()
-        if span.stop - span.start > 1 and sliding_window not in span.masks:
-            span.masks[sliding_window] = _mask(span, first, sliding_window, query).repeat(group, 1)
-        output = torch.nn.functional.scaled_dot_product_attention(
-            queries.reshape(1, heads, -1, width),  # Heads that share keys go as one, so no key is repeated.
-            keys,
-            values,
-            attn_mask=span.masks.get(sliding_window),
-            scale=scaling,
-        )
-        outputs.append(output.reshape(queries.shape))
-    return torch.cat(outputs, 2).transpose(1, 2), None
+    for span, asking, own_score, new in zip(spans, *parts, strict=True):
+        keys, values = _store(span, module.layer_idx, new).unbind()
+        if sliding_window not in span.masks:
+            span.masks[sliding_window] = _mask(span, sliding_window, keys)
+        # Softmax ignores a shift. This one is made before rounding, so large scores survive 16 bits.
+        scores = (span.masks[sliding_window] - own_score).flatten(1, 2)
+        scores.baddbmm_(asking.flatten(1, 2), keys.mT, alpha=scaling)
+        outputs.append(scores.softmax(-1).bmm(values).view(asking.shape))
+    return torch.cat(outputs, 2).flatten(0, 1).transpose(0, 1)[None], None
 
 
 def _store(span: Span, layer: int, new: torch.Tensor) -> torch.Tensor:
-    """The layer's keys and values, with the span's written in."""
+    """The layer's keys and values with the span's written in. Whole, since slices multiply far slower."""
     known = (span.source or span.cache).layers.get(layer)
     stored = span.cache.layers.get(layer)
-    if stored is None or stored.shape[3] < span.cache.capacity:
-        stored = span.cache.layers[layer] = new.new_empty(*new.shape[:3], span.cache.capacity, new.shape[4])
+    if stored is None or stored.shape[2] < span.stop:
+        stored = span.cache.layers[layer] = new.new_zeros(
+            2, new.shape[1], _in_blocks(span.stop), new.shape[3]
+        )
     if known is not None and known is not stored:
-        stored[:, :, :, : span.start] = known[:, :, :, : span.start]
-    stored[:, :, :, span.start : span.stop] = new
+        stored[:, :, : span.start] = known[:, :, : span.start]
+    stored[:, :, span.start : span.stop] = new
     return stored
 
 
-def _mask(span: Span, first: int, sliding_window: int | None, like: torch.Tensor) -> torch.Tensor:
-    positions = torch.arange(first, span.stop, device=like.device)
-    distance = positions[span.start - first :, None] - positions
+def _mask(span: Span, sliding_window: int | None, keys: torch.Tensor) -> torch.Tensor:
+    positions = torch.arange(keys.shape[1], device=keys.device)
+    distance = positions[span.start : span.stop, None] - positions
     hidden = (distance < 0) | (distance >= (sliding_window or span.stop))
-    return like.new_zeros(hidden.shape).masked_fill_(hidden, -torch.inf)
+    return keys.new_zeros(hidden.shape).masked_fill_(hidden, -torch.inf)
+
+
+def _in_blocks(tokens: int) -> int:
+    return -(-tokens // BLOCK) * BLOCK

@@ -1,6 +1,5 @@
 """Runs requests through the network in steps: packed together where that is exact, else one by one."""
 
-import os
 import threading
 from collections import deque
 from concurrent.futures import CancelledError, Future, InvalidStateError
@@ -10,64 +9,15 @@ from typing import Any
 
 import numpy as np
 import torch
-from transformers import AttentionInterface, AutoModelForCausalLM, GenerationConfig
-from transformers.utils import logging
+from transformers import GenerationConfig
 
 from stillme.chat import Reply, Request
-from stillme.errors import BadInput, CallFailed
-from stillme.models.base import split_reasoning, status_of
-from stillme.models.local.attention import Caches, Span, Tokens, attend
+from stillme.errors import CallFailed
+from stillme.models.base import status_of
+from stillme.models.local.attention import Caches, Span, Tokens
+from stillme.models.local.network import cache_budget, is_packable, prepare_for_packing
 from stillme.models.local.template import Template
 from stillme.text import clip, one_line
-
-PACKABLE = frozenset(
-    {"gemma", "gemma3", "gemma3_text", "granite", "llama", "mistral", "mixtral", "olmo2", "phi3"}
-    | {"qwen2", "qwen3", "qwen3_moe", "smollm3"}
-)
-"""Architectures in which tokens meet only in plain or sliding attention. Each has a test."""
-
-AttentionInterface.register("stillme", attend)
-
-
-def load_network(name: str, revision: str | None, dtype: str | None) -> Any:
-    device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-    logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": True}))
-    network, report = AutoModelForCausalLM.from_pretrained(
-        name,
-        revision=revision,
-        dtype=dtype or ("bfloat16" if _is_good_at_bfloat16(device) else "float32"),
-        trust_remote_code=False,
-        output_loading_info=True,
-    )
-    if report["missing_keys"]:  # transformers fills them at random.
-        raise BadInput(f"its weights lack {min(report['missing_keys'])}")
-    return network.to(device)
-
-
-def _is_good_at_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return device.type != "cpu" or any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
-
-
-def _is_packable(config: Any) -> bool:
-    rotation = str(getattr(config.get_text_config(), "rope_parameters", ""))
-    depends_on_length = "dynamic" in rotation or "longrope" in rotation
-    return config.model_type in PACKABLE and not depends_on_length
-
-
-def _cache_budget(network: Any) -> int:
-    """The tokens whose keys and values fill half of the memory that the weights leave."""
-    if network.device.type == "cpu":
-        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") - network.get_memory_footprint()
-    elif network.device.type == "mps":
-        memory = torch.mps.recommended_max_memory() - network.get_memory_footprint()
-    else:
-        memory, _ = torch.accelerator.get_memory_info()
-    config = network.config.get_text_config()
-    width = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
-    token_bytes = 2 * config.num_hidden_layers * config.num_key_value_heads * width * network.dtype.itemsize
-    return int(memory // 2 // token_bytes)
 
 
 @dataclass(eq=False)
@@ -100,11 +50,11 @@ class Engine:
         ends = network.generation_config.eos_token_id
         self._ends = {template.tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
         network.generation_config = GenerationConfig()  # Its own would fill in penalties and top_k.
-        self._packed = _is_packable(network.config)
+        self._packed = is_packable(network.config)
+        self._caches = Caches(cache_budget(network) if self._packed else 0)
         if self._packed:
-            network.set_attn_implementation("stillme")
-        self._caches = Caches(_cache_budget(network) if self._packed else 0)
-        self._prompt_tokens_per_step = 256 if network.device.type == "cpu" else 2048
+            prepare_for_packing(network)
+        self._prompt_tokens_per_step = 256 if network.device.type == "cpu" else 1024
         self._waiting: deque[Job] = deque()
         self._running: dict[Job, Span] = {}
         """Each with the last span planned for it."""
@@ -115,7 +65,7 @@ class Engine:
 
     def adaptations(self) -> dict[str, object]:
         dtype = str(self._network.dtype).removeprefix("torch.")
-        return {"dtype": dtype, "fold_system": self._template.folds_system}
+        return {"dtype": dtype, "system_folded": self._template.folds_system}
 
     @property
     def busy(self) -> bool:
@@ -237,8 +187,7 @@ class Engine:
         ended = job.reply[-1] in self._ends
         if not ended and len(job.reply) < job.max_tokens:
             return
-        raw = self._template.decode_reply(job.reply[:-1] if ended else job.reply)
-        text, reasoning = split_reasoning(raw)
+        raw, text, reasoning = self._template.read(job.reply[:-1] if ended else job.reply, job.prompt)
         options = job.request.options and self._template.first_tokens(job.request.options)
         reply = Reply(
             text,

@@ -105,7 +105,8 @@ class LocalModel:
 
         template = Template(self.name, revision, self._template_variables)  # Refuses before any weights load.
 
-        from stillme.models.local.engine import Engine, load_network
+        from stillme.models.local.engine import Engine
+        from stillme.models.local.network import load_network
 
         network = load_network(self.name, revision, self._dtype)
         return Engine(network, template, self._max_concurrent, self._closed)

@@ -1,10 +1,9 @@
 """Messages to tokens and tokens to text, by the model's own chat template."""
 
 import re
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
-from functools import cached_property
 from typing import Any
 
 from jinja2 import TemplateError
@@ -13,7 +12,7 @@ from transformers.utils import logging
 
 from stillme.chat import Message, merge_neighbours
 from stillme.errors import BadInput
-from stillme.models.base import fold_system
+from stillme.models.base import fold_system, split_reasoning
 from stillme.text import clean
 
 TODAY = datetime(2025, 1, 1)
@@ -56,30 +55,28 @@ class Template:
         spoken = [token for token in tokens if token not in self._control_tokens]
         return str(self.tokenizer.decode(spoken, clean_up_tokenization_spaces=False))
 
-    def decode_reply(self, tokens: Sequence[int]) -> str:
-        """With the tag that the template opened, so that reasoning cut short is not taken for speech."""
-        return ("<think>" if self._opens_reasoning else "") + self.decode(tokens)
+    def read(self, reply: list[int], prompt: Iterable[int]) -> tuple[str, str, str]:
+        """A reply's raw text, speech and reasoning. Reasoning that the template opened is never speech."""
+        if getattr(self.tokenizer, "response_template", None):  # The model's own markup.
+            with suppress(ValueError):
+                message = self.tokenizer.parse_response(reply or "", prefix=list(map(int, prompt)))
+                if reasoning := message.get("thinking") or message.get("reasoning_content"):
+                    return self.tokenizer.decode(reply), (message.get("content") or "").strip(), reasoning
+        raw = ("<think>" if self._opens_reasoning else "") + self.decode(reply)
+        return raw, *split_reasoning(raw)
 
     def first_tokens(self, options: Sequence[str]) -> list[list[int]] | None:
         """For each option, the tokens that begin it; None if one token cannot tell the options apart."""
-        beginnings = [self._beginning(option.strip()) for option in options]
-        if any(sum(option.strip().startswith(text) for option in options) > 1 for text in beginnings):
-            return None
-        return [self._tokens_by_text[text] for text in beginnings] if all(beginnings) else None
+        options = [option.strip() for option in options]
+        tokens = []
+        for option in options:
+            spellings = (self.tokenizer.encode(lead + option, add_special_tokens=False) for lead in "\n ")
+            firsts = {next((t for t in spelling if self.decode([t]).strip()), None) for spelling in spellings}
+            tokens.append([t for t in firsts if t is not None and self._begun_by(t, options) == [option]])
+        return tokens if all(tokens) else None
 
-    def _beginning(self, option: str) -> str:
-        if option in self._tokens_by_text:
-            return option
-        pieces = (self.decode([token]).strip() for token in self.tokenizer.encode(option))
-        first = next(filter(None, pieces), "")
-        return first if option.startswith(first) else ""  # Part of a character tells nothing.
-
-    @cached_property
-    def _tokens_by_text(self) -> dict[str, list[int]]:
-        tokens = defaultdict(list)
-        for token in range(len(self.tokenizer)):
-            tokens[self.decode([token]).strip()].append(token)
-        return dict(tokens)
+    def _begun_by(self, token: int, options: Sequence[str]) -> list[str]:
+        return [option for option in options if option.startswith(self.decode([token]).strip())]
 
     def _render(self, messages: list[Message], **how: bool) -> Any:
         return self.tokenizer.apply_chat_template(messages, **self._variables, **how)

@@ -1,0 +1,79 @@
+"""Loads a network onto the best device, and prepares it for packed requests where that is exact."""
+
+import os
+from typing import Any
+
+import torch
+from transformers import AttentionInterface, AutoModelForCausalLM
+from transformers.utils import logging
+
+from stillme.errors import BadInput
+from stillme.models.local.attention import attend
+
+PACKABLE = frozenset(
+    {"gemma", "gemma3", "gemma3_text", "granite", "llama", "mistral", "mixtral", "olmo2", "phi3"}
+    | {"qwen2", "qwen3", "qwen3_moe", "smollm3"}
+)
+"""Architectures in which tokens meet only in plain or sliding attention. Each has a test."""
+
+
+def load_network(name: str, revision: str | None, dtype: str | None) -> Any:
+    device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": True}))
+    network, report = AutoModelForCausalLM.from_pretrained(
+        name,
+        revision=revision,
+        dtype=dtype or ("bfloat16" if _is_good_at_bfloat16(device) else "float32"),
+        trust_remote_code=False,
+        output_loading_info=True,
+    )
+    if report["missing_keys"]:  # transformers fills them at random.
+        raise BadInput(f"its weights lack {min(report['missing_keys'])}")
+    return network.to(device)
+
+
+def _is_good_at_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return device.type != "cpu" or _cpu_has("avx512_bf16")
+
+
+def is_packable(config: Any) -> bool:
+    rotation = str(getattr(config.get_text_config(), "rope_parameters", ""))
+    depends_on_length = "dynamic" in rotation or "longrope" in rotation
+    return config.model_type in PACKABLE and not depends_on_length
+
+
+def cache_budget(network: Any) -> int:
+    """The tokens whose keys and values fill half of the memory that the weights leave."""
+    if network.device.type == "cpu":
+        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") - network.get_memory_footprint()
+    elif network.device.type == "mps":
+        memory = torch.mps.recommended_max_memory() - network.get_memory_footprint()
+    else:
+        memory, _ = torch.accelerator.get_memory_info()
+    config = network.config.get_text_config()
+    width = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
+    token_bytes = 2 * config.num_hidden_layers * config.num_key_value_heads * width * network.dtype.itemsize
+    return int(memory // 2 // token_bytes)
+
+
+def prepare_for_packing(network: Any) -> None:
+    AttentionInterface.register("stillme", attend)
+    network.set_attn_implementation("stillme")
+    needs = {torch.float32: "avx2", torch.bfloat16: "avx512_bf16"}.get(network.dtype)
+    if network.device.type == "cpu" and torch.backends.mkldnn.is_available() and _cpu_has(needs):
+        for module in network.modules():
+            if type(module) is torch.nn.Linear:
+                _lay_out_once(module)
+
+
+def _lay_out_once(linear: Any) -> None:
+    """Give oneDNN the weights in its own layout, as torch.compile does, to save it a copy at every step."""
+    weight = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), 32)
+    bias, linear.weight = linear.bias, None
+    linear.forward = lambda inputs: torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+
+
+def _cpu_has(feature: str | None) -> bool:
+    return bool(torch.cpu.get_capabilities().get(feature))
