@@ -114,7 +114,7 @@ def attend(
         # Softmax ignores a shift. This one is made before rounding, so large scores survive 16 bits.
         scores = (span.masks[sliding_window] - own_score).flatten(1, 2)
         scores.baddbmm_(asking.flatten(1, 2), keys.mT, alpha=scaling)
-        outputs.append(scores.softmax(-1).bmm(values).view(asking.shape))
+        outputs.append(torch.softmax(scores, -1, out=scores).bmm(values).view(asking.shape))
     return torch.cat(outputs, 2).flatten(0, 1).transpose(0, 1)[None], None
 
 

@@ -53,7 +53,7 @@ class Engine:
         self._packed = is_packable(network.config)
         self._caches = Caches(cache_budget(network) if self._packed else 0)
         if self._packed:
-            prepare_for_packing(network)
+            prepare_for_packing(network, closed)
         self._prompt_tokens_per_step = 256 if network.device.type == "cpu" else 1024
         self._waiting: deque[Job] = deque()
         self._running: dict[Job, Span] = {}

@@ -45,6 +45,7 @@ class LocalModel:
         self._adaptations: dict[str, object] = {}
         self._opened: Future[ModelInfo] = Future()
         self._closed = threading.Event()
+        self._has_network = False
         self._worker = threading.Thread(target=self._work, daemon=True)
 
     async def open(self) -> ModelInfo:
@@ -80,7 +81,7 @@ class LocalModel:
         for answer in list(self._unanswered):
             with suppress(InvalidStateError):
                 answer.set_exception(CallFailed(f"{self.name} is closed"))
-        if self._opened.done():  # A download is not waited for.
+        if self._has_network:  # A download is not waited for.
             self._worker.join()
 
     def _work(self) -> None:
@@ -109,6 +110,7 @@ class LocalModel:
         from stillme.models.local.network import load_network
 
         network = load_network(self.name, revision, self._dtype)
+        self._has_network = True
         return Engine(network, template, self._max_concurrent, self._closed)
 
 

@@ -1,6 +1,9 @@
 """Loads a network onto the best device, and prepares it for packed requests where that is exact."""
 
+import atexit
+import gc
 import os
+import threading
 from typing import Any
 
 import torch
@@ -15,6 +18,8 @@ PACKABLE = frozenset(
     | {"qwen2", "qwen3", "qwen3_moe", "smollm3"}
 )
 """Architectures in which tokens meet only in plain or sliding attention. Each has a test."""
+
+atexit.register(gc.freeze)  # Sweeping up after torch would hold an exit, Ctrl-C included, for over a second.
 
 
 def load_network(name: str, revision: str | None, dtype: str | None) -> Any:
@@ -58,13 +63,13 @@ def cache_budget(network: Any) -> int:
     return int(memory // 2 // token_bytes)
 
 
-def prepare_for_packing(network: Any) -> None:
+def prepare_for_packing(network: Any, closed: threading.Event) -> None:
     AttentionInterface.register("stillme", attend)
     network.set_attn_implementation("stillme")
     needs = {torch.float32: "avx2", torch.bfloat16: "avx512_bf16"}.get(network.dtype)
     if network.device.type == "cpu" and torch.backends.mkldnn.is_available() and _cpu_has(needs):
         for module in network.modules():
-            if type(module) is torch.nn.Linear:
+            if type(module) is torch.nn.Linear and not closed.is_set():
                 _lay_out_once(module)
 
 

@@ -67,16 +67,20 @@ class Template:
 
     def first_tokens(self, options: Sequence[str]) -> list[list[int]] | None:
         """For each option, the tokens that begin it; None if one token cannot tell the options apart."""
-        options = [option.strip() for option in options]
         tokens = []
         for option in options:
-            spellings = (self.tokenizer.encode(lead + option, add_special_tokens=False) for lead in "\n ")
-            firsts = {next((t for t in spelling if self.decode([t]).strip()), None) for spelling in spellings}
-            tokens.append([t for t in firsts if t is not None and self._begun_by(t, options) == [option]])
-        return tokens if all(tokens) else None
+            bare, spaced = (self._first_token(lead + option, options) for lead in ("\n", " "))
+            if bare is None:
+                return None
+            tokens.append([bare] if spaced is None or spaced == bare else [bare, spaced])
+        return tokens
 
-    def _begun_by(self, token: int, options: Sequence[str]) -> list[str]:
-        return [option for option in options if option.startswith(self.decode([token]).strip())]
+    def _first_token(self, spelling: str, options: Sequence[str]) -> int | None:
+        """The first token that is not blank, if it begins just one of the options."""
+        for token in self.tokenizer.encode(spelling, add_special_tokens=False):
+            if text := self.decode([token]).strip():
+                return token if sum(option.startswith(text) for option in options) == 1 else None
+        return None
 
     def _render(self, messages: list[Message], **how: bool) -> Any:
         return self.tokenizer.apply_chat_template(messages, **self._variables, **how)
