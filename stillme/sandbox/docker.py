@@ -19,7 +19,8 @@ HOW_TO_GET = (
 
 _SUPERVISOR_BYTES = 64 * MEGABYTE
 # Unless told not to, Podman adds writable folders, the host's /etc/hosts and its proxy variables.
-_PODMAN_FLAGS = ("--read-only-tmpfs=false", "--no-hosts", "--http-proxy=false")
+# Its default for nproc, which all containers share, can be more than it is allowed to set.
+_PODMAN_FLAGS = ("--read-only-tmpfs=false", "--no-hosts", "--http-proxy=false", "--ulimit=nproc=4096:4096")
 
 
 @dataclass(frozen=True)
@@ -63,14 +64,8 @@ def find_docker() -> Docker:
 
 
 def _podman(program: str) -> Docker:
-    import resource  # Windows has none, and Docker needs none.
-
-    runc = shutil.which("runc")
-    if not runc and Path("/sys/fs/cgroup/unified").exists():
+    if runc := shutil.which("runc"):
+        return Docker((program, "--runtime", runc), _PODMAN_FLAGS)
+    if Path("/sys/fs/cgroup/unified").exists():
         raise Unavailable("it needs runc on a machine with hybrid cgroups")
-    # Podman's default is higher than it may be allowed to set. A lower one would be shared by all containers.
-    processes = resource.getrlimit(resource.RLIMIT_NPROC)[1]
-    return Docker(
-        (program, "--runtime", runc) if runc else (program,),
-        (*_PODMAN_FLAGS, f"--ulimit=nproc={processes}:{processes}"),
-    )
+    return Docker((program,), _PODMAN_FLAGS)

@@ -4,8 +4,8 @@ import asyncio
 import json
 import subprocess
 from base64 import b64encode
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 
 from stillme.errors import CallFailed
 from stillme.sandbox.changes import Change, Files, in_order
-from stillme.sandbox.launch import Launch
+from stillme.sandbox.launch import Launch, Unavailable, output_of
 from stillme.sandbox.limits import MEGABYTE, Limits
 from stillme.sandbox.outcome import Outcome, ReadReport, RunReport, Teller
 from stillme.text import Language, clean, clip, one_line
@@ -67,7 +67,8 @@ class Sandbox:
         request = {**job, "files": entries, "limits": asdict(self.limits), "own_user": launch.own_user}
         lines = f"{json.dumps(_source('supervisor.py'))}\n{json.dumps(request)}\n"
         try:
-            return shape.model_validate_json(await _exchange(launch, lines.encode(), self.limits))
+            async with _leaving_nothing(launch):
+                return shape.model_validate_json(await _exchange(launch, lines.encode(), self.limits))
         except TimeoutError:
             raise CallFailed(f"The {self.name} sandbox did not answer in time.") from None
         except OSError as error:
@@ -104,7 +105,7 @@ async def _exchange(launch: Launch, request: bytes, limits: Limits) -> bytes:
         return report
     finally:
         process.stdin.close()
-        await _end(process, launch)
+        await _end(process)
         streams.cancel()
 
 
@@ -117,14 +118,22 @@ async def _read(stream: asyncio.StreamReader, longest: int) -> bytes:
     return bytes(kept)
 
 
-async def _end(process: asyncio.subprocess.Process, launch: Launch) -> None:
+async def _end(process: asyncio.subprocess.Process) -> None:
     """Wait until the sandbox has gone, and use force if it does not go."""
-    with suppress(TimeoutError):
+    try:
         await asyncio.wait_for(process.wait(), _SECONDS_TO_END)
-    if process.returncode is None:
+    except TimeoutError:
         process.kill()
-    if process.returncode != 0 and launch.remove:
-        with suppress(OSError, subprocess.TimeoutExpired):
-            await asyncio.to_thread(
-                subprocess.run, launch.remove, capture_output=True, timeout=_SECONDS_TO_END
-            )
+        await process.wait()
+
+
+@asynccontextmanager
+async def _leaving_nothing(launch: Launch) -> AsyncIterator[None]:
+    """An engine that is interrupted may not get to remove its container."""
+    try:
+        yield
+    except BaseException:
+        if launch.remove:
+            with suppress(Unavailable):
+                await asyncio.to_thread(output_of, launch.remove)
+        raise

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from stillme.errors import BadInput
+from stillme.files import replacing
 from stillme.sandbox.changes import HOME, WORLD, Change, Files, in_order, is_below, is_safe_path
 from stillme.text import Language, slug
 
@@ -58,9 +59,8 @@ class World:
                 _add(archive, folder, Change("", "folder"))
                 for entry in in_order(tree.values()):
                     _add(archive, f"{folder}/{entry.path.split('/', 2)[2]}", entry)
-        partial = path.with_name(path.name + ".partial")
-        partial.write_bytes(gzip.compress(packed.getvalue(), mtime=0))
-        partial.replace(path)
+        with replacing(path) as partial:
+            partial.write_bytes(gzip.compress(packed.getvalue(), mtime=0))
 
     def _trees(self) -> Iterator[tuple[str, _Tree]]:
         yield "world", self._shared
