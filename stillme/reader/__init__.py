@@ -1,0 +1,7 @@
+"""The one reader for files that people save or type. docs/inputs.md says what it takes."""
+
+from stillme.reader.documents import read_json, read_toml
+from stillme.reader.tables import Row, read_table, refuse_repeats
+from stillme.reader.text import read_text
+
+__all__ = ["Row", "read_json", "read_table", "read_text", "read_toml", "refuse_repeats"]

@@ -1,0 +1,98 @@
+"""TOML and JSON that a person saved or typed."""
+
+import json
+import re
+import tomllib
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from stillme.errors import BadInput
+from stillme.reader.text import read_text
+
+MAX_DEPTH = 32
+
+_SPACE = re.compile(r"\s*")
+_BETWEEN_VALUES = re.compile(r"[\s,]*")
+_TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(read_text(path))
+        _check_depth(table)
+    except ValueError as error:
+        raise BadInput(f"{path}: not valid TOML: {error}") from None
+    except RecursionError:
+        raise BadInput(f"{path}: {_TOO_DEEP}") from None
+    return table
+
+
+def read_json(path: Path) -> Any:
+    """The one JSON value that the file holds."""
+    text = read_text(path)
+    value, end = _value_at(json.JSONDecoder(object_pairs_hook=_without_repeats), text, 0, path)
+    if rest := text[end:].lstrip():
+        raise BadInput(f"{path}, line {_line_at(text, len(text) - len(rest))}: more follows the JSON value")
+    return value
+
+
+def looks_like_json(text: str) -> bool:
+    """Prose may open with a bracket too, as in `{{char}} is` or `[Name: Ada]`."""
+    return bool(re.match(r"""\s*(\[\s*)*(\{\s*["'“}]|\[\s*["\]])""", text))
+
+
+def json_rows(text: str, path: Path) -> Iterator[tuple[Any, str]]:
+    """Each value of JSON Lines or of a JSON array, and where it starts. Numbers stay as they were typed."""
+    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats, parse_int=str, parse_float=str)
+    line, counted, position, in_array = 1, 0, 0, False
+    while (position := _after(_BETWEEN_VALUES, text, position)) < len(text):
+        if text[position] == ("]" if in_array else "["):
+            in_array, position = not in_array, position + 1
+            continue
+        line, counted = line + text.count("\n", counted, position), position
+        value, position = _value_at(decoder, text, position, path)
+        yield value, f"{path}, line {line}"
+    if in_array:
+        raise BadInput(f"{path}, line {line}: not valid JSON: the file ends before its array does")
+
+
+def _value_at(decoder: json.JSONDecoder, text: str, start: int, path: Path) -> tuple[Any, int]:
+    start = _after(_SPACE, text, start)
+    try:
+        value, end = decoder.raw_decode(text, start)
+        _check_depth(value)
+    except json.JSONDecodeError as error:
+        # A row that lacks its end is noticed only where the next one begins.
+        line = _line_at(text, len(text[: error.pos].rstrip())) if error.colno == 1 else error.lineno
+        raise BadInput(f"{path}, line {line}: not valid JSON: {error.msg.removesuffix(' at')}") from None
+    except ValueError as error:
+        raise BadInput(f"{path}, line {_line_at(text, start)}: {error}") from None
+    except RecursionError:
+        raise BadInput(f"{path}, line {_line_at(text, start)}: {_TOO_DEEP}") from None
+    return value, end
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(merged := dict(pairs)) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"the key {key!r} is repeated in one object")
+    return merged
+
+
+def _check_depth(value: object, depth: int = 1) -> None:
+    if isinstance(value, dict | list):
+        if depth > MAX_DEPTH:
+            raise RecursionError
+        for inner in value.values() if isinstance(value, dict) else value:
+            _check_depth(inner, depth + 1)
+
+
+def _after(skipped: re.Pattern[str], text: str, position: int) -> int:
+    match = skipped.match(text, position)
+    return match.end() if match else position
+
+
+def _line_at(text: str, position: int) -> int:
+    return text.count("\n", 0, position) + 1

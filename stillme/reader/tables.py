@@ -1,0 +1,140 @@
+"""Rows under named columns, from JSON Lines, JSON, CSV, TSV or a workbook."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice, zip_longest
+from pathlib import Path
+from typing import Any
+
+from stillme.errors import BadInput
+from stillme.reader.documents import json_rows, looks_like_json
+from stillme.reader.grids import DELIMITERS, Line, delimited_lines, is_workbook, sheets
+from stillme.reader.text import decode, read_bytes
+from stillme.text import clip, one_line
+
+MAX_HEADER_LINE = 20
+
+
+@dataclass(frozen=True)
+class Row:
+    values: dict[str, Any]
+    """By our name for each column. Empty cells are left out, and numbers are text, as they were typed."""
+    where: str
+    """`FILE, line N`."""
+    others: dict[str, Any]
+    """The columns that we have no name for."""
+
+
+class Columns:
+    """The columns that we look for, each under any of its spellings."""
+
+    def __init__(self, spellings: Mapping[str, Sequence[str]], required: Sequence[str] = ()) -> None:
+        self._names = {_plain(each): name for name, others in spellings.items() for each in (name, *others)}
+        self.required = required
+        self.sought = ", ".join(required or spellings)
+
+    def name_of(self, heading: str) -> str | None:
+        return self._names.get(_plain(heading))
+
+    def found_in(self, headings: Iterable[str]) -> set[str]:
+        return set(filter(None, map(self.name_of, headings)))
+
+    def row(self, cells: Iterable[tuple[str, Any]], where: str) -> Row:
+        row = Row({}, where, {})
+        for heading, cell in cells:
+            value = cell.strip() if isinstance(cell, str) else cell
+            name = self.name_of(heading)
+            if value in (None, ""):
+                continue
+            if name is None:
+                row.others[heading] = value
+            elif row.values.setdefault(name, value) != value:
+                raise BadInput(f"{where}: two columns give {name}, and they differ; rename one")
+        if (row.values or row.others) and (missing := [n for n in self.required if n not in row.values]):
+            raise BadInput(f"{where}: {missing[0]} is missing")
+        return row
+
+
+def read_table(path: Path, columns: Mapping[str, Sequence[str]], required: Sequence[str]) -> list[Row]:
+    """`columns` maps each of our names to its other spellings. The content decides the format."""
+    wanted, data = Columns(columns, required), read_bytes(path)
+    if is_workbook(data):
+        rows = _grid_rows(sheets(data, path), wanted)
+    elif looks_like_json(text := decode(data, path)):
+        rows = _object_rows(text, wanted, path)
+    else:
+        rows = _grid_rows([list(delimited_lines(text, _delimiter(text, wanted, path), path))], wanted)
+    if filled := [row for row in rows if row.values or row.others]:
+        return filled
+    raise BadInput(f"{path} has no rows")
+
+
+def refuse_repeats(ids: Iterable[tuple[object, str]], what: str = "id") -> None:
+    """`ids` holds each id and where it stands."""
+    first: dict[object, str] = {}
+    for each, where in ids:
+        if each in first:
+            raise BadInput(f"{where}: the {what} {each!r} is repeated; it is also at {first[each]}")
+        first[each] = where
+
+
+def _plain(heading: str) -> str:
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", heading).casefold())
+
+
+def _object_rows(text: str, columns: Columns, path: Path) -> Iterator[Row]:
+    for value, where in json_rows(text, path):
+        if not isinstance(value, dict):
+            raise BadInput(f"{where}: expected a JSON object with {columns.sought}")
+        lists = [inner for inner in value.values() if _lists_rows(inner, columns)]
+        if len(lists) == 1 and not columns.found_in(value) >= {*columns.required}:
+            yield from (columns.row(row.items(), f"{where}, item {n}") for n, row in enumerate(lists[0], 1))
+        else:
+            yield columns.row(value.items(), where)
+
+
+def _lists_rows(value: object, columns: Columns) -> bool:
+    """As the value in `{"cases": [...]}` does."""
+    if not isinstance(value, list) or not all(isinstance(row, dict) for row in value):
+        return False
+    return any(map(columns.found_in, value))
+
+
+def _delimiter(text: str, columns: Columns, path: Path) -> str:
+    """The one under which a header names the most of our columns."""
+
+    def columns_named(delimiter: str) -> int:
+        top = islice(delimited_lines(text, delimiter, path, strict=False), MAX_HEADER_LINE)
+        return max((len(columns.found_in(cells)) for cells, _ in top), default=0)
+
+    return max(DELIMITERS, key=columns_named)
+
+
+def _grid_rows(grids: list[list[Line]], columns: Columns) -> Iterator[Row]:
+    """The rows of each grid that has a header; a sheet of notes has none."""
+    tables = [_from_header(lines, columns) for lines in grids if lines]
+    headed = [lines for lines in tables if _is_header(lines[0][0], columns)]
+    if tables and not headed:
+        cells, where = max((lines[0] for lines in tables), key=lambda line: len(columns.found_in(line[0])))
+        lacking = ", ".join(name for name in columns.required if name not in columns.found_in(cells))
+        shown = clip(one_line(", ".join(cells)), 80)
+        raise BadInput(f"{where}: the header has no column for {lacking or columns.sought}; it has: {shown}")
+    for (header, _), *lines in headed:
+        for cells, where in lines:
+            if any(cells[len(header) :]):
+                raise BadInput(f"{where}: more cells than the header; quote a cell that holds the separator")
+            if cells != header:
+                yield columns.row(zip_longest(header, cells, fillvalue=""), where)
+
+
+def _from_header(lines: list[Line], columns: Columns) -> list[Line]:
+    """Without any title above the header."""
+    named = [len(columns.found_in(cells)) for cells, _ in lines[:MAX_HEADER_LINE]]
+    return lines[named.index(max(named)) :]
+
+
+def _is_header(cells: list[str], columns: Columns) -> bool:
+    found = columns.found_in(cells)
+    return bool(found) and found >= {*columns.required}
