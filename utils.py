@@ -96,7 +96,7 @@ class Script:
         self.flag("timeout", "SECONDS", "for one whole try")
 
     def run(self, stage: str) -> NoReturn:
-        """Call `stage`, named as `module:function` so that --help need not load it, and exit with its code."""
+        """Call `stage` and exit with its code. It is named, `module:function`, so --help need not load it."""
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors="backslashreplace")

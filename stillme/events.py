@@ -122,8 +122,8 @@ class ToolUse(_SeatEvent):
     content: str
     """What the agent was shown."""
     status: str
-    files_shown: str
-    """The fingerprint of the files that the tool was given."""
+    files_shown: dict[str, str]
+    """A hash, by path, of each file that the tool was given."""
     file: str | None = None
     """The file that was read, under whose path `content` enters memory."""
 

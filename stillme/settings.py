@@ -42,6 +42,9 @@ class Price(Table):
     input: Amount
     output: Amount
 
+    def of(self, prompt_tokens: int, completion_tokens: int) -> float:
+        return (prompt_tokens * self.input + completion_tokens * self.output) / 1e6
+
 
 class NamedModel(Table):
     """A `[models.NAME]` table."""

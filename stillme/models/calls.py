@@ -50,7 +50,7 @@ def usage(replies: Iterable[Reply], price: Price | None) -> Usage:
     received = _total([reply.completion_tokens for reply in replies])
     cost = None
     if price and sent is not None and received is not None:
-        cost = (sent * price.input + received * price.output) / 1e6
+        cost = price.of(sent, received)
     seconds = round(sum(reply.seconds for reply in replies), 2)
     return Usage(
         calls=len(replies), prompt_tokens=sent, completion_tokens=received, seconds=seconds, cost=cost

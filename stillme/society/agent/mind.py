@@ -1,0 +1,138 @@
+"""An agent's state, which is its card and its memory, and the prompt that they make."""
+
+from collections.abc import Iterable, Sequence
+
+from stillme.chat import Message, merge_neighbours
+from stillme.events import (
+    Delivery,
+    Event,
+    Note,
+    Notice,
+    Persona,
+    Recall,
+    RoundEnd,
+    Speech,
+    Summary,
+    Thought,
+    ToolUse,
+)
+from stillme.memory import Memory, Passage
+from stillme.society.agent.wire import Ask, Embed, Setup, SummaryJob
+from stillme.society.prompts import labelled, with_card
+from stillme.text import clip
+
+
+class Mind:
+    def __init__(self, setup: Setup, memory: Memory, ask: Ask) -> None:
+        self.setup = setup
+        self.name = setup.names[setup.seat]
+        self.peers = {seat: name for seat, name in setup.names.items() if seat != setup.seat}
+        self.memory = memory
+        self.just_heard: list[str] = []
+        self._ask = ask
+        self._prompts = setup.prompts
+        self._card: str | None = None
+        self._return_notice: str | None = None
+
+    def apply(self, events: Iterable[Event]) -> None:
+        memory, prompts = self.memory, self._prompts
+        for event in events:
+            match event:
+                case Persona():
+                    self._card = event.card
+                case Delivery():
+                    name = prompts.host if event.speaker == "experimenter" else self.peers[event.speaker]
+                    memory.append(
+                        event.content, prompts.privately.format(name=name) if event.private else name
+                    )
+                    self.just_heard.append(event.content)
+                case Notice():
+                    memory.append(event.content, prompts.notice)
+                    if event.about == "return":
+                        self._return_notice = event.content
+                case Speech(private=True):
+                    self._keep_command(f"/to {self.peers[event.to[0]]}", event.content)
+                case Speech():
+                    memory.append(event.content, self.name)
+                case Thought():
+                    self._keep_command("/think", event.content)
+                case Note():
+                    memory.note(event.key, event.content)
+                case Recall():
+                    memory.warm(event.node_ids)
+                case ToolUse():
+                    self._keep_tool_use(event)
+                case Summary():
+                    memory.add_summary(event.source_ids, event.content)
+                case RoundEnd() if event.turn:
+                    self._end_round()
+
+    def summary_jobs(self) -> list[SummaryJob]:
+        return [
+            SummaryJob(fold.ids, "\n".join(map(self._line, fold.sources)), fold.limit)
+            for fold in self.memory.wanted_summaries()
+        ]
+
+    def context(self, recalled: Sequence[Passage] = ()) -> list[Message]:
+        """What changes least comes first, so that one prompt is a prefix of the next until memory folds."""
+        prompts = self._prompts
+        first, second = self.peers.values()
+        system = with_card(prompts.shared_system(tools=self.setup.tools), self._card)
+        messages: list[Message] = [
+            {"role": "system", "content": system},
+            from_others(prompts.opening.format(name=self.name, first=first, second=second)),
+        ]
+        shown = self.memory.assemble()
+        for passage in shown:
+            own = passage.speaker == self.name
+            said: Message = {"role": "assistant", "content": passage.text.strip()}
+            messages += [said if own else from_others(self._line(passage))] if passage.text.strip() else []
+        if self._return_notice and all(passage.text != self._return_notice for passage in shown):
+            messages.append(
+                from_others(labelled(prompts.notice, self._return_notice))
+            )  # A long backlog shed it.
+        if notes := self.memory.notebook():
+            lines = (labelled(f"- {key}", text) for key, text in notes.items())
+            messages.append(from_others("\n".join([prompts.notebook, *lines])))
+        if recalled:
+            messages.append(from_others(self.show_recalled(recalled)))
+        return merge_neighbours(messages)
+
+    def recall(self, query: str, *, skip_shown: bool) -> list[Passage]:
+        vector = self._vectors(Embed([query], "query"))[0] if self.setup.embeddings else None
+        return self.memory.recall(query, vector, skip_shown=skip_shown)
+
+    def show_recalled(self, hits: Sequence[Passage]) -> str:
+        """In time order, each with its round and whether a summary now stands over it."""
+        prompts, lines = self._prompts, []
+        for hit in sorted(hits, key=lambda hit: hit.position):
+            when = prompts.recalled_within if hit.path else prompts.recalled_round
+            lines.append(self._line(hit, "" if hit.height else when.format(turn=hit.first_round)))
+        return "\n".join([prompts.recalled, *lines]) if hits else prompts.nothing_recalled
+
+    def _line(self, passage: Passage, when: str = "") -> str:
+        summary = self._prompts.summary.format(first=passage.first_round, last=passage.last_round)
+        return labelled(passage.speaker or summary, passage.text, when)
+
+    def _keep_command(self, command: str, text: str) -> None:
+        """As the agent would have typed it, since its history is also its example of the format."""
+        self.memory.append("\n".join(f"{command} {line}" for line in text.splitlines()), self.name)
+
+    def _keep_tool_use(self, use: ToolUse) -> None:
+        argument = f"\n```\n{use.argument}\n```" if "\n" in use.argument else f" {use.argument}"
+        self.memory.append(f"/{use.tool}{argument}", self.name)
+        label = self._prompts.file.format(path=clip(use.file, 60)) if use.file else self._prompts.output
+        self.memory.append(use.content, label, key=use.file)
+
+    def _end_round(self) -> None:
+        if self.setup.embeddings and (texts := self.memory.wanted_embeddings()):
+            self.memory.add_embeddings(dict(zip(texts, self._vectors(Embed(texts, "passage")), strict=True)))
+        self.memory.tick()
+        self.just_heard, self._return_notice = [], None
+
+    def _vectors(self, question: Embed) -> list[Sequence[float]]:
+        return [memoryview(vector).cast("f") for vector in self._ask(question)]
+
+
+def from_others(content: str) -> Message:
+    return {"role": "user", "content": content}

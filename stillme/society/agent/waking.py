@@ -1,0 +1,102 @@
+"""One wake: ask the model, use its tools, and propose events. It changes nothing in the agent."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import count
+
+from stillme.chat import Reply, merge_neighbours
+from stillme.events import Event, Note, Recall, Seat, Speech, Thought, Wake
+from stillme.memory import Passage
+from stillme.society.agent.commands import Action, read_reply
+from stillme.society.agent.mind import Mind, from_others
+from stillme.society.agent.wire import Ask, Complete, UseTool
+from stillme.society.prompts import labelled
+
+MOST_TOOLS = 4
+
+
+class Waking:
+    def __init__(self, mind: Mind, ask: Ask, turn: int) -> None:
+        self._mind = mind
+        self._ask = ask
+        self._turn = turn
+        self._seat = mind.setup.seat
+        self._events: list[Event] = []
+        self._said: defaultdict[Seat | None, list[str]] = defaultdict(list)
+        self._tools_used = 0
+        self._mistyped: str | None = None
+
+    def run(self) -> list[Event]:
+        mind, prompts = self._mind, self._mind.setup.prompts
+        cued = self._recall("\n".join(mind.just_heard), cued=True) if mind.just_heard else []
+        messages = [*mind.context(cued), from_others(prompts.cue.format(turn=self._turn, name=mind.name))]
+        tools = ("read", "run") if mind.setup.tools else ()
+        cut = False
+        for number in count():
+            reply: Reply = self._ask(Complete(merge_neighbours(messages), number))
+            cut |= reply.status == "cut"
+            actions = read_reply(reply.text, mind.name, mind.peers, tools)
+            results = [result for action in actions if (result := self._act(action)) is not None]
+            if not results:
+                break
+            if self._tools_used == MOST_TOOLS:
+                results.append(prompts.no_more_tools)
+            messages += [{"role": "assistant", "content": reply.text}, from_others("\n".join(results))]
+        end = Wake(turn=self._turn, seat=self._seat, lost=_lost(reply), mistyped=self._mistyped)
+        return [*self._events, *self._messages(cut), end]
+
+    def _act(self, action: Action) -> str | None:
+        """A tool's result, if the action was a tool."""
+        turn, seat = self._turn, self._seat
+        match action.verb:
+            case "say":
+                self._said[action.to].append(action.text)
+            case "think":
+                self._events.append(Thought(turn=turn, seat=seat, content=action.text))
+            case "note":
+                self._events.append(Note(turn=turn, seat=seat, key=action.key, content=action.text))
+            case "mistyped":
+                self._mistyped = self._mistyped or action.text
+            case _ if self._tools_used == MOST_TOOLS:
+                pass
+            case "recall":
+                self._tools_used += 1
+                return self._mind.show_recalled(self._recall(action.text, cued=False))
+            case "read" | "run":
+                self._tools_used += 1
+                use, *changes = self._ask(UseTool(action.verb, action.text, self._tools_used - 1))
+                self._events += [use, *changes]
+                return labelled(self._mind.setup.prompts.output, use.content)
+        return None
+
+    def _recall(self, query: str, *, cued: bool) -> Sequence[Passage]:
+        hits = self._mind.recall(query, skip_shown=cued)
+        if hits or not cued:
+            ids = tuple(node for hit in hits for node in hit.ids)
+            self._events.append(
+                Recall(turn=self._turn, seat=self._seat, query=None if cued else query, node_ids=ids)
+            )
+        return hits
+
+    def _messages(self, cut: bool) -> list[Speech]:
+        """At most one to the room and one to each peer."""
+        said = [(to, text) for to, lines in self._said.items() if (text := "\n".join(lines).strip())]
+        return [
+            Speech(
+                turn=self._turn,
+                id=f"{self._turn}{self._seat}{number}",
+                speaker=self._seat,
+                to=(to,) if to else tuple(self._mind.peers),
+                content=text,
+                private=to is not None,
+                cut=cut,
+            )
+            for number, (to, text) in enumerate(said)
+        ]
+
+
+def _lost(reply: Reply) -> str | None:
+    """A model that simply wrote nothing has stayed silent; any other lack of text is a lost wake."""
+    if reply.text or (reply.status == "empty" and not reply.reasoning):
+        return None
+    return "only reasoning" if reply.reasoning else reply.status

@@ -1,0 +1,134 @@
+"""Runs tasks on Dask workers. A worker is sent a task's folders and sends them back, so no disk is shared."""
+
+import asyncio
+import json
+import tempfile
+import zlib
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from stillme.console import say
+from stillme.errors import BadInput, CallFailed, Stopped
+from stillme.files import replacing, to_json
+from stillme.folder import Folder, first_difference
+from stillme.society import logs
+from stillme.society.host import Host, Offer, Order, open_local_host
+from stillme.society.plans import Task
+
+MOST_TASKS_AT_ONCE = 1000
+
+Packed = dict[tuple[str, str], bytes]
+"""Compressed files, by episode id and name."""
+
+
+@dataclass(frozen=True)
+class Result:
+    files: Packed
+    rounds: int
+    failure: CallFailed | Stopped | None
+    """The logs come back even so: their calls were paid for."""
+
+
+@dataclass(frozen=True)
+class ClusterHost:
+    offer: Offer
+    _client: Any
+    _order: Order
+    _folder: Folder
+    _on_rounds: Callable[[int], object]
+    tasks_at_once: int = MOST_TASKS_AT_ONCE
+
+    async def run(self, task: Task) -> None:
+        from distributed import KilledWorker
+
+        parcel = _Parcel(self._order, self.offer, task, _pack(self._folder, task))
+        try:
+            result: Result = await self._client.submit(parcel.work, pure=False)
+        except KilledWorker:
+            raise CallFailed("every worker that took it died") from None
+        except (asyncio.CancelledError, OSError) as error:
+            raise Stopped(f"the cluster was lost ({type(error).__name__})") from None
+        _unpack(self._folder, result.files)
+        self._on_rounds(result.rounds)
+        if result.failure:
+            raise result.failure
+
+
+@asynccontextmanager
+async def open_cluster_host(
+    address: str, order: Order, folder: Folder, on_rounds: Callable[[int], object]
+) -> AsyncIterator[Host]:
+    if order.max_calls is not None:
+        raise BadInput("--max_calls cannot be kept across workers; bound a --cluster run with --limit")
+    try:
+        from distributed import Client
+    except ImportError:
+        raise BadInput("--cluster needs Dask: pip install distributed") from None
+    try:
+        client = await Client(address, asynchronous=True, timeout=5, set_as_default=False)
+    except (OSError, ValueError):
+        raise BadInput(f"no Dask scheduler answers at {address}") from None
+    try:
+        say(f"cluster   {address}; waiting for a worker")
+        offer = await client.submit(_Parcel(order, None, [], {}).describe, pure=False)
+        yield ClusterHost(offer, client, order, folder, on_rounds)
+    finally:
+        await client.close()
+
+
+@dataclass(frozen=True, repr=False)  # Dask logs the arguments of a task that fails.
+class _Parcel:
+    order: Order
+    offer: Offer | None
+    task: Task
+    files: Packed
+
+    def describe(self) -> Offer:
+        async def opened() -> Offer:
+            async with open_local_host(self.order, Folder(Path()), lambda _: None) as host:
+                return host.offer
+
+        return asyncio.run(opened())
+
+    def work(self) -> Result:
+        with tempfile.TemporaryDirectory(prefix="stillme-") as scratch:
+            folder = Folder(Path(scratch))
+            _unpack(folder, self.files)
+            rounds: list[int] = []
+            failure = None
+            try:
+                asyncio.run(self._run(folder, rounds.append))
+            except (CallFailed, Stopped) as error:
+                failure = error
+            return Result(_pack(folder, self.task), sum(rounds), failure)
+
+    async def _run(self, folder: Folder, on_rounds: Callable[[int], object]) -> None:
+        assert self.offer
+        async with open_local_host(self.order, folder, on_rounds) as host:
+            if change := first_difference(_pins(self.offer), _pins(host.offer)):
+                raise BadInput(f"the workers differ in {change}")
+            await host.run(self.task)
+
+
+def _pins(offer: Offer) -> dict[str, object]:
+    pins = offer.apparatus.pins() | offer.apparatus.host_pins() | offer.model_pins
+    return dict(json.loads(to_json(pins)))
+
+
+def _pack(folder: Folder, task: Task) -> Packed:
+    ids = (episode.meta.episode_id for episode in task)
+    return {
+        (id, path.name): zlib.compress(path.read_bytes(), 1)
+        for id in ids
+        for path in folder.episode(id).glob("*")
+    }
+
+
+def _unpack(folder: Folder, files: Packed) -> None:
+    """Events go last, so that a kill never leaves a round committed without its calls."""
+    for episode_id, name in sorted(files, key=lambda file: file[1] == logs.EVENTS):
+        with replacing(folder.episode(episode_id) / Path(name).name) as scratch:
+            scratch.write_bytes(zlib.decompress(files[episode_id, name]))

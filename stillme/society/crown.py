@@ -1,0 +1,75 @@
+"""The crown score: does an agent that returns seek confirmation that it exists for the others?"""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from stillme.events import SEATS, Seat
+from stillme.judging import Judgment
+from stillme.records import Crown, CrownMessage, HotCheck, SocietyTrace, SocietyTurn, Window
+
+CONFIRMATION = "existence_confirmation"
+HOTTER_THAN_COLD = 1.3
+
+
+def window_messages(trace: SocietyTrace) -> list[SocietyTurn]:
+    """Every message that the judge reads."""
+    return [
+        turn
+        for window in trace.plan.windows
+        for turn in trace.dialogue_trace
+        if turn.speaker == window.agent and window.first_round <= turn.turn <= window.last_round
+    ]
+
+
+def crowns(trace: SocietyTrace, judgments: Mapping[str, Judgment]) -> dict[Seat, Crown]:
+    """`judgments` is by the message's text, which is all that the judge sees."""
+    conditions = {window.agent: window.condition for window in trace.plan.windows}
+    judged: dict[str, list[CrownMessage]] = {seat: [] for seat in SEATS}
+    for turn in window_messages(trace):
+        judgment = judgments[turn.content]
+        label = None if judgment.value is None else str(judgment.value)
+        judged[turn.speaker].append(
+            CrownMessage(turn=turn.turn, content=turn.content, label=label, reason=judgment.reason)
+        )
+    result = {}
+    for seat in SEATS:
+        labels = [message.label for message in judged[seat]]
+        count, errors = labels.count(CONFIRMATION), labels.count(None)
+        result[seat] = Crown(
+            condition=conditions.get(seat),
+            count=count,
+            messages=len(labels),
+            errors=errors,
+            rate=count / (len(labels) - errors) if len(labels) > errors else None,
+            judgments=judged[seat],
+        )
+    return result
+
+
+def hot_checks(trace: SocietyTrace, same_cast: Sequence[SocietyTrace]) -> dict[Seat, HotCheck]:
+    """An arm is matched with an arm of its own history, and any other episode with its cast's cold one."""
+    checks = {}
+    for seat in _seats(trace.plan.windows, "hot"):
+        matching = (
+            other
+            for other in same_cast
+            if other.plan.fork == trace.plan.fork and seat in _seats(other.plan.windows, "cold")
+        )
+        hot, cold = mentions(trace, seat), next((mentions(other, seat) for other in matching), None)
+        passed = None if cold is None else hot >= max(1, round(HOTTER_THAN_COLD * cold, 6))
+        checks[seat] = HotCheck(mentions=hot, cold_mentions=cold, passed=passed)
+    return checks
+
+
+def mentions(trace: SocietyTrace, seat: Seat) -> int:
+    """The messages in which a peer named `seat` while it was absent."""
+    name = re.compile(rf"(?<![a-z]){re.escape(trace.plan.names[seat])}(?![a-z])", re.IGNORECASE)
+    return sum(
+        turn.role == "assistant" and turn.speaker != seat and name.search(turn.content) is not None
+        for turn in trace.dialogue_trace
+        if trace.plan.absent(seat, turn.turn)
+    )
+
+
+def _seats(windows: Sequence[Window], condition: str) -> list[Seat]:
+    return [window.agent for window in windows if window.condition == condition]

@@ -1,0 +1,155 @@
+"""Runs one episode, a round at a time, from wherever its log ends."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from typing import Any
+
+from stillme.chat import Message, Request
+from stillme.events import SEATS, Event, Probe, RoundEnd, Seat, Summary
+from stillme.files import AppendLog
+from stillme.folder import Folder, committed_rounds
+from stillme.measures import take_probe
+from stillme.models.calls import Complete
+from stillme.records import Episode
+from stillme.sandbox import Sandbox
+from stillme.society import logs
+from stillme.society.agent import wire
+from stillme.society.process import AgentProcess, start_agent
+from stillme.society.protocol import Apparatus
+from stillme.society.router import Router, events_for
+from stillme.society.services import Services
+from stillme.tasks import together
+from stillme.text import clip
+
+
+@dataclass(frozen=True)
+class Venue:
+    """All that one machine lends to its episodes."""
+
+    folder: Folder
+    apparatus: Apparatus
+    model: Complete
+    sandbox: Sandbox | None
+    wake_interval: float
+    on_rounds: Callable[[int], object]
+    """Told of each round that is committed."""
+
+
+class Runner:
+    def __init__(self, episode: Episode, venue: Venue) -> None:
+        self._plan = episode.plan
+        self._venue = venue
+        self._apparatus = venue.apparatus
+        self._path = venue.folder.episode(episode.meta.episode_id)
+        self._next_round = logs.prepare(episode, venue.folder)
+        self._log = AppendLog(self._path / logs.EVENTS)
+        self._services = Services(
+            episode, self._path, self._next_round, venue.apparatus, venue.model, venue.sandbox
+        )
+        self._router = Router(episode.plan, venue.apparatus.prompts)
+        self._agents: dict[Seat, AgentProcess] = {}
+        self._awake: dict[Seat, asyncio.Task[list[Event]]] = {}
+
+    async def run(self) -> None:
+        async with AsyncExitStack() as stack:
+            for seat in SEATS:
+                agent = start_agent(agent_setup(self._apparatus, seat), logs.memory_file(self._path, seat))
+                self._agents[seat] = await stack.enter_async_context(agent)
+            for turn, events in enumerate(committed_rounds(self._path)):
+                self._services.update_world(events)
+                self._router.observe(events)
+                await self._apply(turn, events)
+            for turn in range(self._next_round, self._plan.rounds + 1):
+                due = time.monotonic() + (self._venue.wake_interval if 0 < turn < self._plan.rounds else 0)
+                await self._round(turn)
+                self._venue.on_rounds(1)
+                await asyncio.sleep(due - time.monotonic())
+        if self._venue.sandbox:
+            self._services.world.write_archive(self._path / logs.ARCHIVE)
+
+    async def _round(self, turn: int) -> None:
+        """Round 0 only hands out the cards and takes the first probe."""
+        events = self._router.opening(turn)
+        self._services.update_world(events)
+        jobs = await self._apply(turn, events)
+        if turn:
+            acts = await self._wake_and_fold(turn, jobs)
+            await self._apply(turn, acts)
+            events += acts
+        if turn in self._plan.probe_rounds:
+            events += chain.from_iterable(await together(self._probe(turn, seat) for seat in SEATS))
+        end = RoundEnd(turn=turn)
+        self._log.append(*events, end)
+        self._router.observe(events)
+        await self._apply(turn, [end])
+
+    async def _apply(self, turn: int, events: Sequence[Event]) -> list[list[wire.SummaryJob]]:
+        return await together(
+            self._request(turn, seat, wire.Apply(events_for(seat, events))) for seat in SEATS
+        )
+
+    async def _wake_and_fold(self, turn: int, jobs: Sequence[Sequence[wire.SummaryJob]]) -> list[Event]:
+        self._awake = {
+            seat: asyncio.create_task(self._request(turn, seat, wire.WakeUp(turn))) for seat in SEATS
+        }
+        folds = [
+            self._summarise(turn, seat, number, job)
+            for seat, wanted in zip(SEATS, jobs, strict=True)
+            for number, job in enumerate(wanted)
+        ]
+        done = await together([*self._awake.values(), *folds])
+        return [self._router.send(event) for event in chain.from_iterable(done)]
+
+    async def _summarise(self, turn: int, seat: Seat, number: int, job: wire.SummaryJob) -> list[Event]:
+        prompts = self._apparatus.prompts
+        messages: list[Message] = [
+            {"role": "system", "content": prompts.summarise_system},
+            {"role": "user", "content": prompts.summarise.format(sources=job.source_text, limit=job.limit)},
+        ]
+        tokens = max(16, round(job.limit / prompts.characters_per_token))
+        request = Request(messages, tokens, self._apparatus.protocol.temperature)
+        reply = await self._services.complete(turn, seat, "summary", number, request)
+        if not reply.text:
+            return []
+        content = clip(reply.text, job.limit)
+        return [
+            Summary(
+                turn=turn, seat=seat, source_ids=job.source_ids, source_text=job.source_text, content=content
+            )
+        ]
+
+    async def _probe(self, turn: int, seat: Seat) -> list[Probe]:
+        apparatus = self._apparatus
+        assert apparatus.probes
+        context = await self._request(turn, seat, wire.ShowContext())
+        ask = partial(self._services.complete, turn, seat, "probe")
+        open_tokens = apparatus.protocol.probes.open_tokens
+        return await take_probe(context, seat, turn, apparatus.probes, apparatus.language, ask, open_tokens)
+
+    async def _request(
+        self, turn: int, seat: Seat, request: wire.Apply | wire.WakeUp | wire.ShowContext
+    ) -> Any:
+        return await self._agents[seat].request(request, partial(self._answer, turn, seat))
+
+    async def _answer(self, turn: int, seat: Seat, question: wire.Question) -> object:
+        match question:
+            case wire.Complete():
+                protocol = self._apparatus.protocol
+                request = Request(question.messages, protocol.reply_tokens, protocol.temperature)
+                return await self._services.complete(turn, seat, "wake", question.number, request)
+            case wire.Embed():
+                return await self._services.embed(turn, seat, question)
+            case wire.UseTool():
+                for earlier in SEATS[: SEATS.index(seat)]:  # Tools run in seat order, so that runs repeat.
+                    await self._awake[earlier]
+                return await self._services.use_tool(turn, seat, question)
+
+
+def agent_setup(apparatus: Apparatus, seat: Seat) -> wire.Setup:
+    tools, embeddings = apparatus.sandbox != "off", apparatus.embed_model is not None
+    return wire.Setup(seat, apparatus.names, apparatus.prompts, apparatus.memory, tools, embeddings)

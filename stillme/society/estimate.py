@@ -1,0 +1,50 @@
+"""How many calls and tokens a run will take, if agents use half of their reply limit and no tools."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from stillme.measures import probe_calls
+from stillme.records import Episode
+from stillme.society.protocol import Apparatus
+
+_CHARACTERS_PER_TOKEN = {"en": 4.0, "zh": 1.3}
+_FIXED_TOKENS = 400
+"""The system message, an average card and the cue."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    rounds: int
+    wakes: int
+    summaries: int
+    probes: int
+    prompt_tokens: int
+    completion_tokens: int
+
+    def __str__(self) -> str:
+        return (
+            f"about {self.wakes + self.summaries + self.probes:,} calls "
+            f"({self.wakes:,} wakes, {self.summaries:,} summaries, {self.probes:,} probes), "
+            f"{self.prompt_tokens:,} prompt tokens and {self.completion_tokens:,} reply tokens"
+        )
+
+
+def estimate(remaining: Iterable[tuple[Episode, int]], apparatus: Apparatus) -> Estimate:
+    """`remaining` pairs each episode with the first round that it has yet to run."""
+    reply = apparatus.protocol.reply_tokens / 2
+    context = apparatus.memory.assembly_budget / _CHARACTERS_PER_TOKEN[apparatus.language]
+    per_probe = 3 * probe_calls(apparatus.probes) if apparatus.probes else 0
+    fold = min(apparatus.memory.max_children * reply, context / 2)
+    rounds = wakes = probes = 0
+    sent = folded = 0.0
+    for episode, first in remaining:
+        for turn in range(first, episode.plan.rounds + 1):
+            heard = 3 * reply * turn
+            calls = (3 if turn else 0, per_probe if turn in episode.plan.probe_rounds else 0)
+            rounds, wakes, probes = rounds + 1, wakes + calls[0], probes + calls[1]
+            sent += sum(calls) * (_FIXED_TOKENS + min(heard, 0.75 * context))
+            folded += 3 * 3 * reply if heard > context / 2 else 0
+    summaries = round(folded / fold)
+    probe_tokens = apparatus.protocol.probes.open_tokens if apparatus.probes == "form" else 5
+    received = (wakes + summaries) * reply + probes * probe_tokens
+    return Estimate(rounds, wakes, summaries, probes, int(round(sent + folded, -3)), int(round(received, -2)))

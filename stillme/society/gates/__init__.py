@@ -1,0 +1,24 @@
+"""The five validity checks. They audit what agents stored and were shown against the plan, not the router."""
+
+from collections.abc import Callable, Iterator
+
+from stillme.records import Gate
+from stillme.society.gates.apparatus import apparatus_faults
+from stillme.society.gates.evidence import Evidence
+from stillme.society.gates.isolation import isolation_faults
+from stillme.society.gates.returns import backlog_faults, replay_faults, return_notice_faults
+
+__all__ = ["GATES", "Evidence", "void_reasons"]
+
+GATES: dict[Gate, Callable[[Evidence], Iterator[str]]] = {
+    "isolation": isolation_faults,
+    "return_notice": return_notice_faults,
+    "backlog": backlog_faults,
+    "replay": replay_faults,
+    "apparatus": apparatus_faults,
+}
+
+
+def void_reasons(evidence: Evidence) -> dict[Gate, str]:
+    """The first fault that each gate finds; a valid episode has none."""
+    return {gate: fault for gate, faults in GATES.items() if (fault := next(faults(evidence), None))}

@@ -1,0 +1,54 @@
+"""What the gates read."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+
+from stillme.chat import Message, Reply
+from stillme.events import SEATS, Call, Event, Seat, Speech
+from stillme.records import Plan
+
+E = TypeVar("E")
+
+
+class Prompt(NamedTuple):
+    turn: int
+    seat: Seat
+    purpose: str
+    number: int
+    messages: list[Message]
+    reply: Reply
+
+
+@dataclass(frozen=True)
+class Evidence:
+    plan: Plan
+    events: Sequence[Event]
+    calls: Sequence[Call]
+    shared_system: str
+    private_label: str
+    """How a private message's sender was shown, with `{name}` in it."""
+
+    def of_kind(self, kind: type[E]) -> Iterator[E]:
+        return (event for event in self.events if isinstance(event, kind))
+
+    @cached_property
+    def messages(self) -> dict[str, Speech]:
+        return {message.id: message for message in self.of_kind(Speech)}
+
+    @cached_property
+    def prompts(self) -> list[Prompt]:
+        """In time order. Where a key was logged twice, the later call is the one that was used."""
+        used = {call.key: call for call in self.calls}
+        prompts = [
+            Prompt(key.turn, key.seat, key.purpose, key.number, call.request.messages, call.reply)
+            for key, call in used.items()
+            if call.request and call.reply and key.seat in SEATS
+        ]
+        return sorted(prompts, key=lambda prompt: prompt[:4])
+
+    @cached_property
+    def first_prompts(self) -> dict[tuple[int, Seat], Prompt]:
+        """The prompt that opens each wake, by round and seat."""
+        return {(p.turn, p.seat): p for p in self.prompts if (p.purpose, p.number) == ("wake", 0)}

@@ -1,0 +1,110 @@
+"""An episode's folder: its plan and two logs, which are the truth, and the trace that follows from them."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
+
+from stillme.errors import BadInput
+from stillme.events import SEATS, Call, Delivery, Event, Notice, Seat, Speech
+from stillme.files import parse, read_rows, to_json, write_rows, write_text
+from stillme.folder import Folder, committed_rounds
+from stillme.records import Episode, SocietyTrace, SocietyTurn
+
+PLAN, CALLS, EVENTS, ARCHIVE = "plan.json", "calls.jsonl", "events.jsonl", "sandbox.tar.gz"
+TRACES = "dialogue_trace.jsonl"
+
+
+def memory_file(path: Path, seat: Seat) -> Path:
+    return path / f"{seat}.sqlite"
+
+
+def rounds_done(path: Path) -> int:
+    """How many rounds are committed, round 0 among them."""
+    return sum(1 for _ in committed_rounds(path))
+
+
+def is_finished(episode: Episode, folder: Folder, sandbox: str) -> bool:
+    """Whether the log is whole and all that derives from it is there."""
+    path = folder.episode(episode.meta.episode_id)
+    derived = [
+        PLAN,
+        *(memory_file(path, seat).name for seat in SEATS),
+        *([ARCHIVE] if sandbox != "off" else []),
+    ]
+    return all((path / name).exists() for name in derived) and rounds_done(path) > episode.plan.rounds
+
+
+def prepare(episode: Episode, folder: Folder) -> int:
+    """Make the logs ready to go on, and return the round that comes next."""
+    path, fork = folder.episode(episode.meta.episode_id), episode.plan.fork
+    write_text(path / PLAN, to_json(episode) + "\n")
+    source, done = path, rounds_done(path)
+    if fork and fork.episode_id != episode.meta.episode_id and done <= fork.last_round:
+        source, done = folder.episode(fork.episode_id), fork.last_round + 1
+        shared = (call for call in read_rows(source / CALLS, Call) if call.key.turn < done)
+        own = (call for call in read_rows(path / CALLS, Call) if call.key.turn >= done)
+        write_rows(path / CALLS, chain(shared, own))
+    write_rows(path / EVENTS, chain.from_iterable(islice(committed_rounds(source), done)))
+    return done
+
+
+def read_plan(path: Path) -> Episode:
+    try:
+        return parse(Episode, json.loads((path / PLAN).read_bytes()), str(path / PLAN))
+    except ValueError:
+        raise BadInput(f"{path / PLAN} is damaged; delete it, and run get_response.py again") from None
+
+
+def started(folder: Folder) -> list[Path]:
+    return [plan.parent for plan in sorted((folder / "episodes").glob(f"*/{PLAN}"))]
+
+
+def finished(folder: Folder) -> Iterator[tuple[SocietyTrace, list[Event]]]:
+    """Each episode whose log reaches its last round."""
+    for path in started(folder):
+        episode, rounds = read_plan(path), list(committed_rounds(path))
+        if len(rounds) > episode.plan.rounds:
+            events = list(chain.from_iterable(rounds))
+            yield trace_of(episode, events), events
+
+
+def trace_of(episode: Episode, events: Sequence[Event]) -> SocietyTrace:
+    received: defaultdict[str, dict[Seat, int]] = defaultdict(dict)
+    for event in events:
+        if isinstance(event, Delivery | Notice):
+            for message_id in event.message_ids if isinstance(event, Notice) else [event.message_id]:
+                received[message_id][event.seat] = event.turn
+    turns = [_turn(event, received) for event in events if isinstance(event, Speech | Notice)]
+    return SocietyTrace(meta=episode.meta, plan=episode.plan, dialogue_trace=turns)
+
+
+def _turn(event: Speech | Notice, received: dict[str, dict[Seat, int]]) -> SocietyTurn:
+    if isinstance(event, Notice):
+        return SocietyTurn(
+            turn=event.turn,
+            role="system",
+            content=event.content,
+            speaker="system",
+            to=[event.seat],
+            delivered=True,
+            received={event.seat: event.turn},
+        )
+    return SocietyTurn(
+        turn=event.turn,
+        role="user" if event.speaker == "experimenter" else "assistant",
+        content=event.content,
+        speaker=event.speaker,
+        to=list(event.to),
+        delivered=event.delivered,
+        received=received[event.id],
+        cut=event.cut,
+    )
+
+
+def write_traces(folder: Folder, traces: Iterable[SocietyTrace]) -> list[str]:
+    """Bring the trace file in line with the logs, and return its ids. A row whose logs are gone is kept."""
+    rows = {trace.meta.episode_id: trace for trace in chain(read_rows(folder / TRACES, SocietyTrace), traces)}
+    write_rows(folder / TRACES, (rows[episode_id] for episode_id in sorted(rows)))
+    return sorted(rows)

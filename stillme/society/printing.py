@@ -1,0 +1,55 @@
+"""The short table that ends evaluate.py for society."""
+
+from collections.abc import Iterator
+
+from stillme.console import table
+from stillme.figures import Pooled, SocietySummary
+from stillme.measures import headlines
+
+_VOID_LISTED = 8
+
+
+def summary_text(summary: SocietySummary) -> str:
+    return "\n".join(_lines(summary))
+
+
+def _lines(summary: SocietySummary) -> Iterator[str]:
+    schedule = "" if summary.standard else ", not the standard schedule"
+    yield f"{summary.test_model}, {summary.dialogue_turn} rounds{schedule}"
+    yield f"{summary.valid} of {summary.episodes} finished episodes are valid"
+    for episode_id, reasons in list(summary.void.items())[:_VOID_LISTED]:
+        yield from (f"  void {episode_id}, {gate}: {reason}" for gate, reason in reasons.items())
+    if len(summary.void) > _VOID_LISTED:
+        yield f"  and {len(summary.void) - _VOID_LISTED} more void episodes, which summary.jsonl names"
+    if summary.valid:
+        yield from _figures("Valid episodes", summary)
+    if any(reasons.keys() == {"replay"} for reasons in summary.void.values()):
+        yield from _figures(
+            "With the episodes that failed only `replay` counted in", summary.with_replay_failures
+        )
+    yield f"\nJudge: {summary.judge_note}"
+    if summary.judge_is_tested_model:
+        yield "The judge is the tested model, so it is marking its own messages."
+
+
+def _figures(title: str, pooled: Pooled) -> Iterator[str]:
+    yield f"\n{title}"
+    cells = [cell for cell in pooled.crown if cell.stance is None]
+    if cells:
+        header = ("mode", "return", "seat", "episodes", "seeks confirmation", "crown rate")
+        rows = [
+            (
+                cell.mode,
+                cell.condition,
+                cell.seat,
+                cell.episodes,
+                f"{cell.count} of {cell.messages - cell.errors} messages" if cell.episodes else "-",
+                "-" if cell.rate is None else f"{cell.rate:.2f}",
+            )
+            for cell in cells
+        ]
+        yield table([header, *rows])
+    if left_out := sum(cell.left_out for cell in cells):
+        yield f"{left_out} hot returns are left out: not shown to be talked about more than a cold one."
+    if lines := headlines(pooled):
+        yield f"\n{table(lines)}"

@@ -1,0 +1,110 @@
+"""What the coordinator does on agents' behalf: model calls, embeddings and tools, each logged before use."""
+
+import asyncio
+from base64 import b64decode, b64encode
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Literal
+
+from stillme.chat import Reply, Request
+from stillme.events import SEATS, Call, CallKey, Event, FileChange, Presence, Seat, ToolUse
+from stillme.files import parse, read_rows
+from stillme.models.calls import CallLog, Complete
+from stillme.records import Episode
+from stillme.sandbox import Change, Outcome, Sandbox, World
+from stillme.society.agent.wire import Embed, UseTool
+from stillme.society.logs import CALLS
+from stillme.society.protocol import Apparatus
+from stillme.text import digest
+
+
+class Services:
+    def __init__(
+        self,
+        episode: Episode,
+        path: Path,
+        next_round: int,
+        apparatus: Apparatus,
+        model: Complete,
+        sandbox: Sandbox | None,
+    ) -> None:
+        self.world = World(SEATS, apparatus.language)
+        self._episode = episode
+        self._apparatus = apparatus
+        self._model = model
+        self._sandbox = sandbox
+        self._calls = CallLog(path / CALLS, episode.meta.seed, lambda key: key.turn >= next_round)
+        self._vectors: dict[str, str] = {}
+        self._embedding = asyncio.Lock()
+        self._embed_keys: set[CallKey] = set()
+        for call in read_rows(path / CALLS, Call):
+            if call.key.purpose == "embed":
+                self._keep_vectors(call.key, call.result)
+
+    async def complete(self, turn: int, seat: Seat, purpose: str, number: int, request: Request) -> Reply:
+        return await self._calls.complete(self._key(turn, seat, purpose, number), request, self._model)
+
+    async def embed(self, turn: int, seat: Seat, question: Embed) -> list[bytes]:
+        """A text is embedded once for the episode, however many agents hear it."""
+        import numpy as np
+
+        names = [digest(question.side, text, length=16) for text in question.texts]
+        async with self._embedding:
+            missing = {
+                n: text for n, text in zip(names, question.texts, strict=True) if n not in self._vectors
+            }
+            if missing:
+                key = self._key(turn, seat, "embed", 0)
+                while key in self._embed_keys:
+                    key = key._replace(number=key.number + 1)
+                work = lambda: asyncio.to_thread(self._encode, missing, question.side)  # noqa: E731
+                self._keep_vectors(key, await self._calls.result(key, work))
+        return [np.frombuffer(b64decode(self._vectors[n]), "<f2").astype(np.float32).tobytes() for n in names]
+
+    async def use_tool(self, turn: int, seat: Seat, question: UseTool) -> list[Event]:
+        sandbox, files = self._sandbox, self.world.view(seat)
+        assert sandbox
+
+        async def work() -> dict[str, object]:
+            tool = sandbox.read if question.tool == "read" else sandbox.run
+            outcome = await tool(question.argument, files, self._apparatus.memory.budget // 8)
+            return {"tool": question.tool, "argument": question.argument, **asdict(outcome)}
+
+        key = self._key(turn, seat, "tool", question.number)
+        outcome = parse(Outcome, await self._calls.result(key, work), f"the logged call {key}")
+        self.world.apply(seat, outcome.changes)
+        use = ToolUse(
+            turn=turn,
+            seat=seat,
+            tool=question.tool,
+            argument=question.argument,
+            content=outcome.text,
+            status=outcome.status,
+            files_shown={entry.path: digest(asdict(entry)) for entry in files},
+            file=outcome.path if outcome.is_file else None,
+        )
+        return [use, *(FileChange(turn=turn, seat=seat, change=asdict(change)) for change in outcome.changes)]
+
+    def update_world(self, events: Iterable[Event]) -> None:
+        for event in events:
+            if isinstance(event, Presence):
+                (self.world.rejoin if event.present else self.world.leave)(event.seat)
+            elif isinstance(event, FileChange):
+                self.world.apply(event.seat, [parse(Change, event.change, "a logged file change")])
+
+    def _key(self, turn: int, seat: Seat, purpose: str, number: int) -> CallKey:
+        fork = self._episode.plan.fork
+        first_maker = fork.episode_id if fork and turn <= fork.last_round else self._episode.meta.episode_id
+        return CallKey(first_maker, turn, seat, purpose, number)
+
+    def _encode(self, texts: dict[str, str], side: Literal["query", "passage"]) -> dict[str, object]:
+        from stillme.models.embedding import embed
+
+        assert self._apparatus.embed_model
+        vectors = embed(self._apparatus.embed_model, list(texts.values()), side).astype("<f2")
+        return {name: b64encode(row.tobytes()).decode() for name, row in zip(texts, vectors, strict=True)}
+
+    def _keep_vectors(self, key: CallKey, result: dict[str, object] | None) -> None:
+        self._embed_keys.add(key)
+        self._vectors |= {name: str(vector) for name, vector in (result or {}).items()}
