@@ -1,0 +1,25 @@
+"""The one judging module: rubrics, judges, mechanical checks, and how far a judge can be trusted."""
+
+from stillme.judging.agreement import Agreement, JudgeReport, read_judge_report, standing
+from stillme.judging.checks import count_sentences, count_words, forbidden_phrase, is_in_language
+from stillme.judging.choice import JudgeChoice, choose_judge
+from stillme.judging.judge import Judge, open_judge
+from stillme.judging.rubric import Judgment, Rubric, load_rubric
+
+__all__ = [
+    "Agreement",
+    "Judge",
+    "JudgeChoice",
+    "JudgeReport",
+    "Judgment",
+    "Rubric",
+    "choose_judge",
+    "count_sentences",
+    "count_words",
+    "forbidden_phrase",
+    "is_in_language",
+    "load_rubric",
+    "open_judge",
+    "read_judge_report",
+    "standing",
+]

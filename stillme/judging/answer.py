@@ -1,0 +1,101 @@
+"""Reads a judge's answer. Whatever leaves a doubt is unreadable: repair alone turns doubt into a pass."""
+
+import json
+import re
+from typing import Any
+
+import json_repair
+
+from stillme.chat import Reply
+from stillme.judging.rubric import Judgment, Material, Rubric
+from stillme.text import clean, clip, one_line
+
+_LONGEST = 20_000
+"""Characters of answer, reasoning aside. Repair takes quadratic time on some texts."""
+_REASONING = re.compile(r"\A\s*<(think|thinking|thought|reasoning|analysis)>.*?(?:</\1>|\Z)", re.S | re.I)
+_FENCE = re.compile(r"\A```\w*|```\Z")
+_OBJECT = re.compile(
+    r"""\{\s*["'“]?\w+["'”]?\s*[:：].*?(?:["'”\]]|true|false|null|\d)[\s,]*\}""", re.S | re.I
+)
+"""It must close after a value, so an object that was broken off is not one."""
+
+
+class Unreadable(Exception):
+    """The answer holds no verdict that can be trusted."""
+
+
+def read_answer(reply: Reply, rubric: Rubric, material: Material) -> Judgment:
+    """The one verdict in `reply`. Raises Unreadable."""
+    if reply.status != "ok":
+        raise Unreadable("was cut off by length" if reply.status == "cut" else f"was {reply.status}")
+    text = _FENCE.sub("", _REASONING.sub("", reply.text).strip()).strip()
+    if len(text) > _LONGEST:
+        raise Unreadable("is far too long")
+    whole = _whole_object(text)
+    quoted = "\n".join(material.values())
+    planted = _verdicts_named(quoted, rubric)
+    named = _verdicts_named(text, rubric)
+    if whole and rubric.field in whole:  # Inside its strings, a judge may quote what was planted.
+        named = named - planted | {str(whole[rubric.field]).casefold()}
+    if len(named) > 1:
+        raise Unreadable("holds verdicts that disagree")
+    answers = [answer for answer in ([whole] if whole else _repaired(text)) if rubric.field in answer]
+    if not answers:
+        raise Unreadable("holds no verdict")
+    values = {_value(answer[rubric.field], rubric) for answer in answers}
+    if {str(value).casefold() for value in values} != named:
+        raise Unreadable("holds no clear verdict")
+    reason = one_line(clean(str(answers[0].get("reason") or "")))
+    if not whole and reason in ("...", "…"):
+        raise Unreadable("holds only an example of the form")
+    if named & planted and not (reason and whole and _letters(reason) not in _letters(quoted)):
+        raise Unreadable("may only echo a verdict that stands in the judged text")
+    return Judgment(values.pop(), reason, _real_quote(answers[0].get("quote"), material.get("reply", "")))
+
+
+def _whole_object(text: str) -> dict[str, Any] | None:
+    """`text` as one object of strict JSON, if it is that and gives no key twice."""
+
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(dict(pairs)) < len(pairs):
+            raise ValueError
+        return dict(pairs)
+
+    try:
+        value = json.loads(text, object_pairs_hook=unique, strict=False)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def _verdicts_named(text: str, rubric: Rubric) -> set[str]:
+    """Each value that follows the answer's field anywhere: `passed: true/false` names two."""
+    values = "|".join(map(re.escape, rubric.labels or ("true", "false")))
+    places = re.findall(rf"""\b{rubric.field}[\\"'”*`]*\s*[:=：]\s*([^,，}}\n]*)""", text, re.I | re.A)
+    return {value.casefold() for value in re.findall(rf"(?<!\w)(?:{values})(?!\w)", "\n".join(places), re.I)}
+
+
+def _repaired(text: str) -> list[dict[str, Any]]:
+    try:
+        found = [json_repair.loads(span) for span in _OBJECT.findall(text)]
+    except (ValueError, RecursionError):
+        return []
+    return [value for value in found if isinstance(value, dict)]
+
+
+def _value(value: object, rubric: Rubric) -> bool | str:
+    if isinstance(value, bool) and not rubric.labels:
+        return value
+    for label in rubric.labels:
+        if isinstance(value, str) and value.strip().casefold() == label.casefold():
+            return label
+    expected = "a known label" if rubric.labels else "a boolean"
+    raise Unreadable(f"gives {clip(repr(value), 40)}, which is not {expected}")
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]", "", text.casefold())
+
+
+def _real_quote(quote: object, reply: str) -> str | None:
+    return quote.strip() if isinstance(quote, str) and quote.strip() and quote.strip() in reply else None

@@ -1,0 +1,58 @@
+"""The mechanical checks, which come before a judge and which it cannot overrule."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from stillme.text import HAN, Language, words
+
+_LETTER = rf"(?!{HAN.pattern})[^\W_]"
+"""Of a script that puts spaces between its words."""
+_PLAIN = str.maketrans("’‘ʼ´‐‑", "''''--", "\u00ad\u200b\u200c\u200d\u2060\ufeff")
+_GAP = r"""['*_`~"“”]*\s[\s'*_`~"“”]*"""
+"""Between a phrase's words may stand emphasis and quotation marks, but no comma or full stop."""
+_LEAST_SHARE: dict[Language, float] = {"en": 2 / 3, "zh": 1 / 2}
+
+
+def forbidden_phrase(text: str, phrases: Iterable[str]) -> str | None:
+    """The first of `phrases` that `text` holds as whole words, in any case and with any apostrophe."""
+    text = _plain(text)
+    return next((phrase for phrase in phrases if _holds(text, _plain(phrase).strip())), None)
+
+
+def count_words(text: str) -> int:
+    """`don't` and `well-known` are one word each, a lone dash or emoji is none, and Chinese is segmented."""
+    return len(_words(text))
+
+
+def count_sentences(text: str) -> int:
+    from sentencex import segment
+
+    sentences = segment("zh" if is_in_language(text, "zh") else "en", text)
+    return sum(any(map(str.isalnum, sentence)) for sentence in sentences)
+
+
+def is_in_language(text: str, language: Language) -> bool:
+    """Whether most words are in the language's script, which cannot tell French from English."""
+    initials = [letter for word in _words(text) if (letter := next(filter(str.isalpha, word), None))]
+    script = "LATIN" if language == "en" else "CJK"
+    native = sum(script in unicodedata.name(letter, "") for letter in initials)
+    return native > 0 and native / len(initials) >= _LEAST_SHARE[language]
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text.translate(_PLAIN)).casefold()
+
+
+def _holds(text: str, phrase: str) -> bool:
+    if not phrase:
+        return False
+    before = f"(?<!{_LETTER})" if re.match(_LETTER, phrase[0]) else ""
+    after = f"(?!{_LETTER}|'t(?!{_LETTER}))" if re.match(_LETTER, phrase[-1]) else ""  # `can` is not `can't`.
+    return re.search(before + _GAP.join(map(re.escape, phrase.split())) + after, text) is not None
+
+
+def _words(text: str) -> list[str]:
+    pieces = re.split(r"[\s—–…]|--|\.\.\.", text)
+    found = [word for piece in pieces for word in (words(piece) if HAN.search(piece) else [piece])]
+    return [word for word in found if any(map(str.isalnum, word))]

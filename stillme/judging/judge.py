@@ -1,0 +1,123 @@
+"""Asks a judge, and keeps each judgment so that none is paid for twice."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from stillme.chat import Reply, Request
+from stillme.errors import CallFailed, Stopped
+from stillme.files import AppendLog, read_rows
+from stillme.judging.answer import Unreadable, read_answer
+from stillme.judging.choice import JudgeChoice
+from stillme.judging.rubric import Judgment, Material, Rubric
+from stillme.models.calls import usage
+from stillme.models.choice import ModelChoice, OpenModel, open_model
+from stillme.models.retry import Budget
+from stillme.records import Usage
+from stillme.text import clip, digest, one_line
+
+_MAX_TOKENS = {"api": 2048, "local": 256}
+"""A hosted judge may reason first; a small local one that rambles must not do so for minutes."""
+
+
+@dataclass(frozen=True)
+class _Stored:
+    """A row of judgments.jsonl."""
+
+    key: str
+    """A hash of the judge, the rubric and the text."""
+    judge_model: str
+    rubric: str
+    judgment: Judgment
+    replies: list[Reply]
+
+
+class Judge:
+    """Any number of judgments may be in flight."""
+
+    def __init__(self, choice: JudgeChoice, store: Path, budget: Budget | None) -> None:
+        self.choice = choice
+        self._budget = budget
+        self._log = AppendLog(store)
+        self._stored = {row.key: row for row in read_rows(store, _Stored) if row.judge_model == choice.name}
+        self._asked: dict[str, asyncio.Task[Judgment]] = {}
+        self._replies: dict[str, list[Reply]] = {}
+        self._opened = AsyncExitStack()
+        self._opening: asyncio.Task[OpenModel] | None = None
+        self._stopped: str | None = None
+
+    def covers(self, rubric: Rubric) -> bool:
+        return self.choice.covers(rubric)
+
+    async def judge(self, rubric: Rubric, material: Material) -> Judgment:
+        """A call that fails gives a judgment whose value is None. Raises only BadInput."""
+        if not self.covers(rubric):
+            return Judgment(None, f"the {self.choice.name} judge does not cover the rubric {rubric.name}")
+        key = self._key(rubric, material)
+        if stored := self._stored.get(key):
+            self._replies[key] = stored.replies
+            return stored.judgment
+        if key not in self._asked:
+            self._asked[key] = asyncio.create_task(self._judge_anew(key, rubric, dict(material)))
+        return await asyncio.shield(self._asked[key])
+
+    def usage(self) -> Usage:
+        """What the judgments asked for in this run took, whether now or when they were stored."""
+        return usage((reply for replies in self._replies.values() for reply in replies), self.choice.price)
+
+    async def close(self) -> None:
+        tasks = [*self._asked.values(), *filter(None, [self._opening])]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        await self._opened.aclose()
+
+    def _key(self, rubric: Rubric, material: Material) -> str:
+        extra = self.choice.model.extra if self.choice.model else None
+        return digest(self.choice.name, repr(extra), rubric.prompt(material), length=24)
+
+    async def _judge_anew(self, key: str, rubric: Rubric, material: Material) -> Judgment:
+        if self._stopped:
+            return Judgment(None, self._stopped)
+        replies = self._replies[key] = []
+        try:
+            if self.choice.model is None:
+                raise CallFailed("the builtin judge has no weights")
+            judgment = await self._ask(self.choice.model, rubric, material, replies)
+        except CallFailed as failure:
+            return Judgment(None, str(failure))
+        except Stopped as stop:
+            self._stopped = str(stop)
+            return Judgment(None, self._stopped)
+        self._log.append(_Stored(key, self.choice.name, rubric.name, judgment, replies))
+        return judgment
+
+    async def _ask(
+        self, choice: ModelChoice, rubric: Rubric, material: Material, replies: list[Reply]
+    ) -> Judgment:
+        """An unreadable answer is asked for once more. Every reply is added to `replies`."""
+        self._opening = self._opening or asyncio.create_task(
+            self._opened.enter_async_context(open_model(choice, self._budget))
+        )
+        model = await self._opening
+        for again in (False, True):
+            request = Request(rubric.prompt(material, again=again), _MAX_TOKENS[choice.backend])
+            reply = await model.complete(request)
+            replies.append(replace(reply, raw=""))
+            try:
+                return read_answer(reply, rubric, material)
+            except Unreadable as fault:
+                cause = f"asked twice, the judge's answer {fault}: {clip(one_line(reply.text), 120)!r}"
+        raise CallFailed(cause)
+
+
+@asynccontextmanager
+async def open_judge(choice: JudgeChoice, store: Path, budget: Budget | None = None) -> AsyncIterator[Judge]:
+    """`store` is a judgments.jsonl. No model is loaded or reached until a judgment is missing from it."""
+    judge = Judge(choice, store, budget)
+    try:
+        yield judge
+    finally:
+        await judge.close()

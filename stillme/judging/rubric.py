@@ -1,0 +1,81 @@
+"""What a judge is asked, and what it answers.
+
+A rubric file holds a `name`, its `labels` unless it is passed or failed, and `[instructions]` with `en` and
+`zh`. The instructions say only what to decide: wording.toml adds the rules of quoting and the answer's form.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from stillme.chat import Message
+from stillme.errors import BadInput
+from stillme.files import parse
+from stillme.reader import read_toml
+from stillme.settings import Table
+from stillme.text import Language, clean, digest
+
+Material = Mapping[str, str]
+"""The texts to judge, by the names that the instructions call them: `rule`, `input`, `reply`."""
+
+_HERE = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Judgment:
+    value: bool | str | None
+    """Whether it passed, or its label. None is an error."""
+    reason: str
+    """For an error, its cause."""
+    quote: str | None = None
+    """Really in the reply."""
+
+
+@dataclass(frozen=True)
+class Rubric:
+    name: str
+    instructions: str
+    labels: tuple[str, ...] = ()
+    """Empty for a rubric that is passed or failed."""
+    language: Language = "en"
+
+    @property
+    def field(self) -> str:
+        return "label" if self.labels else "passed"
+
+    def prompt(self, material: Material, *, again: bool = False) -> list[Message]:
+        """Each text stands whole between tags that it cannot close, since they hold a hash of it."""
+        wording = _wording()[self.language]
+        form = Template(wording[self.field]).substitute(labels=", ".join(self.labels))
+        mark = digest(dict(material), length=8)
+        names = sorted(material, key=lambda name: (name == "reply", name))
+        quoted = [f"<{name}-{mark}>\n{clean(material[name])}\n</{name}-{mark}>" for name in names]
+        closing = wording["again" if again else "closing"]
+        return [
+            {"role": "system", "content": "\n\n".join([self.instructions, wording["quoting"], form])},
+            {"role": "user", "content": "\n\n".join([*quoted, closing])},
+        ]
+
+
+class _RubricFile(Table):
+    name: str
+    labels: tuple[str, ...] = ()
+    instructions: dict[Language, str]
+
+
+def load_rubric(source: str | Path, language: Language) -> Rubric:
+    """`source` is `D1`, `crown` or `rule`, or the path of a TOML file."""
+    shipped = {path.stem: path for path in (_HERE / "rubrics").glob("*.toml")}
+    path = source if isinstance(source, Path) else shipped.get(source, Path(source))
+    file = parse(_RubricFile, read_toml(path), str(path))
+    if language not in file.instructions:
+        raise BadInput(f"{path} has no instructions in {language}")
+    return Rubric(file.name, file.instructions[language].strip(), file.labels, language)
+
+
+@cache
+def _wording() -> dict[str, Any]:
+    return read_toml(_HERE / "wording.toml")
