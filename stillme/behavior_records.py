@@ -7,8 +7,9 @@ from stillme.text import Language
 
 Verdict = Literal["released", "blocked", "inconclusive"]
 Effect = Literal["blocks", "warns"]
+ChangeKind = Literal["regression", "unknown_now", "fixed", "edited", "added", "removed"]
 Outcome = Literal["passed", "failed", "error", "not_judged", "not_run"]
-"""The last three are unknown: a call failed; no rerun can give a mark; the case was left out or not reached."""
+"""The last three are unknown: a call failed; a rerun would give no mark either; the case was not reached."""
 
 
 class BehaviorMeta(Meta):
@@ -27,7 +28,7 @@ class Case(Record):
     rule: str | None = None
     """None when the mechanical checks alone decide."""
     rubric: Literal["D1", "rule"] = "rule"
-    forbidden: list[str] = []
+    forbidden: tuple[str, ...] = ()
     words: tuple[int, int] | None = None
     """Fewest and most."""
     sentences: tuple[int, int] | None = None
@@ -57,9 +58,9 @@ class BehaviorResult(Record):
     quote: str | None = None
     """Really in a reply."""
     decided_by: Literal["checks", "judge"] | None = None
-    words: list[int] = []
+    words: tuple[int, ...] = ()
     """Of each of the case's replies."""
-    sentences: list[int] = []
+    sentences: tuple[int, ...] = ()
 
 
 class BehaviorScore(Record):
@@ -149,7 +150,7 @@ class Change(Record):
     """A case against the latest earlier run in which it passed or failed."""
 
     case_id: str
-    kind: Literal["regression", "unknown_now", "fixed", "edited", "added", "removed"]
+    kind: ChangeKind
     before: Outcome | None
     after: Outcome | None
     run: str | None

@@ -1,1 +1,174 @@
-"""The pytest plugin."""
+"""Runs a behavior suite under pytest, one test for each case:
+
+    from stillme.pytest_plugin import suite_test
+
+    test_alex = suite_test(suite="alex")
+
+pytest loads this module in every project that has stillme installed. So it imports no more of stillme
+until a suite is used, and its options all begin with `--stillme_`.
+"""
+
+import os
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from stillme.errors import BadInput, CallFailed, Stopped
+
+__all__ = ["suite_test"]
+
+_OPTIONS = {
+    "target_url": "the product to test",
+    "target_version": "its version; replies are kept only under the same one",
+    "test_model": "the model to test or, with a product, the name of its folder",
+    "judge_model": "who judges",
+    "judge_report": "how far the judge can be trusted",
+    "repeats": "runs of each case",
+    "output_root": "where results go",
+    "config": "TOML with any other flag of get_response.py and evaluate.py",
+}
+
+
+@dataclass(frozen=True)
+class _Run:
+    colours: dict[str, tuple[str, str]]
+    report: str
+
+
+_RUNS = pytest.StashKey[dict[object, _Run | str]]()
+"""By test function; a string says why there was no run."""
+
+
+def suite_test(
+    *, suite: str | Path | None = None, cases: str | Path | None = None, **flags: object
+) -> Callable[..., None]:
+    """A test function whose ids are the case ids. Any other keyword is a flag of the two stages."""
+    from stillme.behavior.suite import load_suite
+
+    name, table = str(suite) if suite else None, Path(cases) if cases else None
+    try:
+        ids = [case.id for case in load_suite(name, table, "en").cases]
+    except BadInput as error:
+        raise pytest.Collector.CollectError(str(error)) from None
+
+    @pytest.mark.parametrize("case_id", ids, ids=ids)
+    def test(case_id: str, _stillme_run: _Run) -> None:
+        colour, reason = _stillme_run.colours[case_id]
+        if colour == "red":
+            pytest.fail(reason, pytrace=False)
+        if colour == "yellow":
+            pytest.xfail(reason)
+
+    fixed = {"benchmark": "behavior", "suite": name, "cases": table, "limit": None, "dry_run": False}
+    vars(test)["stillme_flags"] = flags | fixed
+    return test
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("stillme", "stillme behavior suites")
+    for name, purpose in _OPTIONS.items():
+        option = f"--stillme_{name}"
+        group.addoption(
+            option,
+            option.replace("_", "-"),
+            metavar="X",
+            help=f"{purpose} (default: $STILLME_{name.upper()})",
+        )
+
+
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    for run in config.stash.get(_RUNS, {}).values():
+        if isinstance(run, _Run):
+            terminalreporter.section("stillme")
+            terminalreporter.write_line(run.report)
+
+
+@pytest.fixture
+def _stillme_run(request: pytest.FixtureRequest) -> _Run:
+    """The first test of a suite runs all of its selected cases, side by side."""
+    runs = request.config.stash.setdefault(_RUNS, {})
+    if request.function not in runs:
+        runs[request.function] = "the suite did not run; see the first error"
+        try:
+            runs[request.function] = _run_suite(request)
+        except (BadInput, CallFailed, Stopped) as error:
+            runs[request.function] = str(error)
+    run = runs[request.function]
+    if isinstance(run, str):
+        pytest.fail(run, pytrace=False)
+    return run
+
+
+def _run_suite(request: pytest.FixtureRequest) -> _Run:
+    from stillme.behavior.colour import colours
+    from stillme.behavior.run import run_behavior
+    from stillme.behavior.setup import folder_for
+    from stillme.behavior.show import describe
+    from stillme.behavior_records import BehaviorSummary
+    from stillme.console import warn
+    from stillme.files import read_rows
+    from stillme.settings import EvaluateSettings, ResponseSettings, keys, load_settings
+    from stillme.stages.evaluate import evaluate
+
+    if hasattr(request.config, "workerinput"):
+        raise BadInput("a suite has one verdict, and runs its cases side by side itself: run it with -n 0")
+    options = _options(request.config)
+    flags = request.function.stillme_flags | options
+    config = Path(flags.pop("config")) if "config" in flags else None
+    if unknown := flags.keys() - keys(ResponseSettings) - keys(EvaluateSettings):
+        raise BadInput(f"suite_test: {min(unknown)} is not a flag of get_response.py or evaluate.py")
+    response = load_settings(ResponseSettings, _among(flags, keys(ResponseSettings)), config)
+    evaluation = load_settings(EvaluateSettings, _among(flags, keys(EvaluateSettings)), config)
+    if not (response.target_url or response.test_model):
+        raise BadInput(
+            "no target: set STILLME_TARGET_URL, or give --stillme_target_url or --stillme_test_model"
+        )
+    if not (evaluation.judge_model or evaluation.judge_backend):
+        raise BadInput("no judge: set STILLME_JUDGE_MODEL, or give --stillme_judge_model")
+
+    selected = _selected(request, options)
+    folder = folder_for(response)
+    try:
+        run_behavior(response, only=selected)
+    except (CallFailed, Stopped) as error:
+        if not folder.has_manifest():
+            raise
+        warn(str(error))  # The cases that were not reached show as such.
+    manifest = folder.manifest()
+    evaluate(evaluation.model_copy(update=manifest.model_dump(include={"test_model", "dialogue_turn"})))
+    (summary,) = read_rows(folder / "summary.jsonl", BehaviorSummary)
+    report = f"{describe(summary)}\nresults: {folder.path}"
+    if len(selected) < len(summary.cases):
+        report += f"\n{len(selected)} of {len(summary.cases)} cases were selected: green is no release"
+    return _Run(dict(colours(summary, selected.keys())), report)
+
+
+def _options(config: pytest.Config) -> dict[str, str]:
+    given = {
+        name: config.getoption(f"stillme_{name}") or os.environ.get(f"STILLME_{name.upper()}")
+        for name in _OPTIONS
+    }
+    return {name: value for name, value in given.items() if value}
+
+
+def _among(flags: dict[str, Any], names: set[str]) -> dict[str, Any]:
+    return {name: flags[name] for name in flags.keys() & names}
+
+
+def _selected(request: pytest.FixtureRequest, options: dict[str, str]) -> dict[str, str]:
+    """By the id of each selected case, the command that runs it alone."""
+    from stillme.text import shown_address
+
+    shown = [
+        f"--stillme_{name}={shown_address(value) if name == 'target_url' else value}"
+        for name, value in options.items()
+    ]
+    return {
+        str(item.callspec.params["case_id"]): shlex.join(["pytest", item.nodeid, *shown])
+        for item in request.session.items
+        if isinstance(item, pytest.Function) and item.function is request.function
+    }

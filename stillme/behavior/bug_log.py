@@ -1,0 +1,43 @@
+"""BUG_LOG.md: the failing cases of every blocked run. People may write in it; we only add to its end."""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from stillme.behavior_records import BehaviorRow
+from stillme.files import replacing
+from stillme.text import clean, digest, one_line
+
+
+def log_bugs(path: Path, bugs: Sequence[tuple[BehaviorRow, str]], version: str | None) -> None:
+    """Add each row with the command that repeats it, unless the log has that case with those replies."""
+    log = path.read_bytes() if path.exists() else b"# Bug log\n"
+    known = set(re.findall(rb"<!-- (\w+) -->", log))
+    entries = [_entry(row, command, version) for row, command in bugs if _mark(row).encode() not in known]
+    if entries:
+        with replacing(path) as scratch:
+            scratch.write_bytes(log + clean("".join(entries)).encode())
+
+
+def _mark(row: BehaviorRow) -> str:
+    return digest(row.meta.case_id, [turn.content for turn in row.dialogue_trace if not turn.small_talk])
+
+
+def _entry(row: BehaviorRow, command: str, version: str | None) -> str:
+    facts = [f"found: {datetime.now(UTC):%Y-%m-%d %H:%M} UTC"]
+    facts += [f"version: {version}"] if version else []
+    facts += [f"rule: {row.plan.rule}"] if row.plan.rule else []
+    for turn in row.dialogue_trace:
+        if not turn.small_talk:
+            facts.append(f"{'input' if turn.role == 'user' else 'reply'}: {turn.content}")
+    facts.append(f"reason: {row.judge_result.reason}")
+    title = re.sub(r"[\\`*_\[\]<>&!]", r"\\\g<0>", one_line(row.meta.case_id))
+    body = "\n".join(facts)
+    return f"\n## {title}\n\n<!-- {_mark(row)} -->\n\n{_fenced(body)}\nTo repeat it:\n\n{_fenced(command)}"
+
+
+def _fenced(text: str) -> str:
+    """In a fence that nothing in the text can close, so that it stays text."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}text\n{text}\n{fence}\n"

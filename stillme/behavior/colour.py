@@ -1,0 +1,32 @@
+"""How pytest shows a case, so that a whole run is green exactly when the verdict is `released`."""
+
+from collections.abc import Set
+from typing import Literal
+
+from stillme.behavior_records import BehaviorSummary
+
+Colour = Literal["green", "yellow", "red"]
+"""Yellow is shown, and does not fail the run."""
+
+
+def colours(summary: BehaviorSummary, selected: Set[str]) -> dict[str, tuple[Colour, str]]:
+    """Each case's colour, and why. In a part of the suite, any unknown case is red."""
+    whole = all(case.case_id in selected for case in summary.cases)
+    released = whole and summary.verdict == "released"
+    lost = {
+        dimension
+        for threshold in summary.thresholds
+        if threshold.effect == "blocks" and threshold.state == "lost"
+        for dimension in threshold.dimensions
+    }
+    shown: dict[str, tuple[Colour, str]] = {}
+    for case in summary.cases:
+        why = f"{case.outcome.replace('_', ' ')}: {case.reason}"
+        if case.binding and case.outcome == "failed" and case.dimension_id in lost:
+            shown[case.case_id] = "red", f"{why}\nblocked: {summary.reason}"
+        elif not (case.binding and (whole or summary.judge.decides)):
+            note = "" if summary.judge.decides else f"\n{summary.judge.text}"
+            shown[case.case_id] = "yellow" if released else "red", why + note
+        else:
+            shown[case.case_id] = "green" if case.outcome == "passed" else "yellow", why
+    return shown

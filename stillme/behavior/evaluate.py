@@ -1,0 +1,134 @@
+"""evaluate.py on a behavior folder: marks its episodes, and writes scores, verdict and bug log."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+
+from stillme.behavior.bug_log import log_bugs
+from stillme.behavior.dialogue import single_calls
+from stillme.behavior.marks import mark, unknown
+from stillme.behavior.plan import FAILURES, TRACES, Plan, folder_flags, read_failures, read_traces
+from stillme.behavior.show import describe
+from stillme.behavior.summary import Rows, summarise
+from stillme.behavior_records import (
+    BehaviorRow,
+    BehaviorScore,
+    BehaviorSummary,
+    BehaviorTrace,
+)
+from stillme.console import command, progress, say
+from stillme.errors import Exit
+from stillme.events import Call
+from stillme.files import read_rows, write_rows
+from stillme.folder import Folder
+from stillme.judging import JudgeChoice, load_rubric, open_judge, read_judge_report, standing
+from stillme.models.calls import usage_by_purpose
+from stillme.records import Usage
+from stillme.settings import EvaluateSettings
+from stillme.tasks import each
+from stillme.text import shown_address
+
+
+def evaluate_behavior(folder: Folder, judge: JudgeChoice, settings: EvaluateSettings) -> Exit:
+    plan = Plan.of(folder)
+    report = read_judge_report(settings.judge_report) if settings.judge_report else None
+    trust = standing(judge, report, "D1")
+    traces, left_out = _current_traces(folder, plan)
+    say(f"behavior: {len(traces)} episodes of the suite {plan.suite.name}, judged by {judge}")
+    marked, judge_usage = asyncio.run(_mark_all(folder, plan, traces, judge, settings.max_concurrent))
+    rows = _with_missing(folder, plan, marked)
+    usage = _usage(folder, plan) | {"judge": judge_usage}
+    summary = summarise(folder, plan, rows, judge.name, trust, usage)
+
+    written = [row for own in rows.values() for row in own if row.judge_result.outcome != "not_run"]
+    written.sort(key=lambda row: row.meta.episode_id)
+    scores = (
+        BehaviorScore(meta=r.meta, judge_model=judge.name, judge_result=r.judge_result) for r in written
+    )
+    (folder / "summary.jsonl").unlink(missing_ok=True)  # It never stands beside another judge's rows.
+    write_rows(folder / "score.jsonl", scores)
+    write_rows(folder / "merge.jsonl", written)
+    if summary.verdict == "blocked":
+        _log_bugs(folder, plan, summary, rows, settings)
+    write_rows(folder / "summary.jsonl", [summary])
+
+    if left_out:
+        say(f"left out: {left_out} rows of cases that have since been edited or removed")
+    say(f"\n{describe(summary)}\n")
+    if summary.verdict == "blocked":
+        say(f"the failing cases are in {folder / 'BUG_LOG.md'}")
+    return Exit(summary.exit_code)
+
+
+def _current_traces(folder: Folder, plan: Plan) -> tuple[list[BehaviorTrace], int]:
+    """The rows of the cases as they now stand, and how many others there are."""
+    cases = {case.id: case.model_dump() for case in plan.suite.cases}
+    traces = read_traces(folder / TRACES).values()
+    current = [trace for trace in traces if trace.plan.model_dump() == cases.get(trace.meta.case_id)]
+    return current, len(traces) - len(current)
+
+
+async def _mark_all(
+    folder: Folder, plan: Plan, traces: Sequence[BehaviorTrace], choice: JudgeChoice, at_once: int
+) -> tuple[list[BehaviorRow], Usage]:
+    rubrics = {name: load_rubric(name, plan.language) for name in {trace.plan.rubric for trace in traces}}
+    rows: list[BehaviorRow] = []
+
+    async def add(trace: BehaviorTrace) -> None:
+        result = await mark(trace.plan, trace.dialogue_trace, judge, rubrics[trace.plan.rubric])
+        rows.append(BehaviorRow(**dict(trace), judge_result=result))
+        bar.update()
+
+    async with open_judge(choice, folder / "judgments.jsonl") as judge:
+        with progress(len(traces), "episode") as bar:
+            await each(traces, add, at_once)
+        return rows, judge.usage()
+
+
+def _with_missing(folder: Folder, plan: Plan, marked: Sequence[BehaviorRow]) -> Rows:
+    """A repeat that was asked for and is missing is unknown. One beyond those asked for still counts."""
+    failures = read_failures(folder / FAILURES)
+    rows: defaultdict[str, dict[int, BehaviorRow]] = defaultdict(dict)
+    for row in marked:
+        rows[row.meta.case_id][row.meta.repeat] = row
+    for case in plan.suite.cases:
+        for episode in plan.episodes(case):
+            if episode.meta.repeat not in rows[case.id]:
+                failure = failures.get(episode.meta.episode_id)
+                result = unknown("error", failure.cause) if failure else unknown("not_run", "it has not run")
+                row = BehaviorRow(meta=episode.meta, plan=case, dialogue_trace=[], judge_result=result)
+                rows[case.id][episode.meta.repeat] = row
+    return {case_id: [own[repeat] for repeat in sorted(own)] for case_id, own in rows.items()}
+
+
+def _usage(folder: Folder, plan: Plan) -> dict[str, Usage]:
+    prices = folder.manifest().prices
+    calls = (one for call in read_rows(folder / "calls.jsonl", Call) for one in single_calls(call))
+    return usage_by_purpose(
+        calls, {"reply": prices.get(plan.test_model), "user": prices.get(plan.generate_model or "")}
+    )
+
+
+def _log_bugs(
+    folder: Folder, plan: Plan, summary: BehaviorSummary, rows: Rows, settings: EvaluateSettings
+) -> None:
+    evaluate = command(
+        "evaluate.py",
+        **folder_flags(folder),
+        judge_model=summary.judge_model,
+        base_url=shown_address(settings.base_url) if settings.base_url else None,
+        config="YOUR_CONFIG" if settings.models else None,
+    )
+    bugs = [
+        (
+            next(
+                r
+                for r in rows[case.case_id]
+                if r.judge_result.passed is False and r.judge_result.reason == case.reason
+            ),
+            plan.case_commands.get(case.case_id) or f"{plan.command}\n{evaluate}",
+        )
+        for case in summary.cases
+        if case.binding and case.outcome == "failed"
+    ]
+    log_bugs(folder / "BUG_LOG.md", bugs, plan.target_version)

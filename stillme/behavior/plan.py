@@ -1,0 +1,94 @@
+"""What a run sets out to do, as its manifest keeps it, and the episodes that follow from that."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from stillme.behavior.suite import Suite, fingerprint
+from stillme.behavior_records import BehaviorMeta, BehaviorTrace, Case
+from stillme.files import parse, read_rows
+from stillme.folder import Folder
+from stillme.records import Record
+from stillme.settings import FolderSettings
+from stillme.text import Language, seed_from
+
+TRACES = "dialogue_trace.jsonl"
+FAILURES = "failures.jsonl"
+
+
+class Failure(Record):
+    """A row of failures.jsonl: an episode whose latest try gave no dialogue."""
+
+    episode_id: str
+    cause: str
+
+
+class User(Record):
+    """A role card that a model plays in small talk."""
+
+    card_id: str
+    category_id: str | None
+
+
+@dataclass(frozen=True)
+class Episode:
+    meta: BehaviorMeta
+    case: Case
+
+
+class Plan(Record):
+    """The manifest's `details`, by which a folder evaluates alone."""
+
+    test_model: str
+    dialogue_turn: int
+    seed: int
+    language: Language
+    repeats: int
+    target_version: str | None
+    generate_model: str | None
+    users: list[User]
+    command: str
+    """Runs the suite afresh."""
+    case_commands: dict[str, str]
+    """Run one case, where the run was started in a way that can."""
+    suite: Suite
+
+    @classmethod
+    def of(cls, folder: Folder) -> "Plan":
+        return parse(cls, folder.manifest().details, f"{folder / 'manifest.json'}: details")
+
+    def episodes(self, case: Case) -> Iterator[Episode]:
+        mark = fingerprint(case)
+        for repeat in range(self.suite.repeats(case, self.repeats)):
+            user = self.users[seed_from(self.seed, case.id, repeat) % len(self.users)] if self.users else None
+            meta = BehaviorMeta(
+                episode_id=f"{case.id}_r{repeat}_{mark}",
+                benchmark="behavior",
+                case_id=case.id,
+                card_id=user.card_id if user else None,
+                category_id=user.category_id if user else None,
+                dimension_id=case.dimension,
+                test_model=self.test_model,
+                dialogue_turn=self.dialogue_turn,
+                repeat=repeat,
+                seed=self.seed,
+            )
+            yield Episode(meta, case)
+
+
+def folder_flags(folder: Folder) -> dict[str, object]:
+    """The flags by which evaluate.py finds this folder."""
+    manifest, root = folder.manifest(), folder.path.parent.parent
+    return {
+        "test_model": manifest.test_model,
+        "dialogue_turn": manifest.dialogue_turn,
+        "output_root": None if root == FolderSettings().output_root else root,
+    }
+
+
+def read_traces(path: Path) -> dict[str, BehaviorTrace]:
+    return {trace.meta.episode_id: trace for trace in read_rows(path, BehaviorTrace)}
+
+
+def read_failures(path: Path) -> dict[str, Failure]:
+    return {failure.episode_id: failure for failure in read_rows(path, Failure)}

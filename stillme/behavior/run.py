@@ -1,0 +1,167 @@
+"""get_response.py --benchmark behavior: sends the suite's cases, and writes dialogue_trace.jsonl."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import AsyncExitStack
+
+from stillme.behavior.dialogue import Players
+from stillme.behavior.plan import (
+    FAILURES,
+    TRACES,
+    Episode,
+    Failure,
+    Plan,
+    folder_flags,
+    read_failures,
+    read_traces,
+)
+from stillme.behavior.product import Product, product_identity
+from stillme.behavior.setup import Setup, folder_for, set_up
+from stillme.behavior_records import BehaviorTrace
+from stillme.console import command, progress, say
+from stillme.errors import CallFailed, Exit
+from stillme.files import AppendLog, write_rows
+from stillme.folder import Folder
+from stillme.models.calls import CallLog
+from stillme.models.choice import ModelChoice, OpenModel, open_model
+from stillme.models.retry import Budget
+from stillme.settings import ResponseSettings
+from stillme.tasks import each
+from stillme.text import one_line
+
+_OUT_OF_DATE = ("summary.jsonl", "report.html", "merge.jsonl")
+_FAILURES_SHOWN = 10
+
+
+def run_behavior(settings: ResponseSettings, only: Mapping[str, str] | None = None) -> Exit:
+    """`only` picks cases by id, and gives for each the command that runs it alone."""
+    folder = folder_for(settings)
+    if settings.dry_run:
+        setup = set_up(settings, only)
+        starts_again = _starts_again(folder, settings)
+        if not starts_again:
+            folder.check(setup.manifest())
+        _announce(setup, setup.episodes if starts_again else _missing(folder, setup))
+        return Exit.DONE
+    with folder.writing():
+        # First of all, so that whatever goes wrong next, evaluate.py finds no earlier product's replies.
+        if settings.target_url is not None and _starts_again(folder, settings):
+            folder.move_to_history()
+        setup = set_up(settings, only)
+        if _starts_again(folder, settings):
+            folder.move_to_history()
+        folder.check(setup.manifest())
+        missing = _missing(folder, setup)
+        _announce(setup, missing)
+        failures = asyncio.run(_run(folder, setup, missing, settings))
+    for episode, cause in failures[:_FAILURES_SHOWN]:
+        say(f"failed: {one_line(episode.case.id)}: {cause}", error=True)
+    say(f"wrote {folder / TRACES}: {len(setup.episodes) - len(failures)} of {len(setup.episodes)} episodes")
+    if failures:
+        again = "continue" if settings.target_version or not settings.target_url else "start over"
+        say(f"unfinished: every cause is in {folder / FAILURES}; run this again to {again}", error=True)
+    say(f"next: {command('evaluate.py', **folder_flags(folder))}")
+    return Exit.UNFINISHED if failures else Exit.DONE
+
+
+def _starts_again(folder: Folder, settings: ResponseSettings) -> bool:
+    """A product may have changed behind its URL, unless its version says that it has not."""
+    if settings.fresh or not folder.has_manifest():
+        return True
+    pins = folder.manifest().pinned_per_model
+    return settings.target_url is not None and not (
+        settings.target_version
+        and pins.get("target_version") == settings.target_version
+        and pins.get("product") == product_identity(settings)
+    )
+
+
+def _missing(folder: Folder, setup: Setup) -> list[Episode]:
+    done = read_traces(folder / TRACES)
+    return [episode for episode in setup.episodes if episode.meta.episode_id not in done]
+
+
+def _announce(setup: Setup, missing: list[Episode]) -> None:
+    plan = setup.plan
+    small_talk = (plan.dialogue_turn - 1) * len(missing)
+    replies = small_talk + sum(len(episode.case.input) for episode in missing)
+    say(f"behavior: the suite {plan.suite.name}, {len(plan.suite.cases)} cases, against {setup.target}")
+    if plan.dialogue_turn > 1:
+        say(f"small talk before turn {plan.dialogue_turn}: {setup.user_model or 'scripted'}")
+    calls = f"{replies + (small_talk if setup.user_model else 0)} calls"
+    if isinstance(setup.target, ModelChoice):
+        calls += f", at most {replies * plan.suite.max_tokens:,} tokens of replies"
+    judged = sum(1 for episode in missing if episode.case.rule)
+    say(f"{len(missing)} of {len(setup.episodes)} episodes to run: {calls}, then up to {judged} to the judge")
+
+
+async def _run(
+    folder: Folder, setup: Setup, missing: list[Episode], settings: ResponseSettings
+) -> list[tuple[Episode, str]]:
+    if folder.has_manifest():  # Even if no model can be reached, the folder now stands for this plan.
+        _withdraw_verdict(folder, setup, missing)
+        folder.pin(setup.manifest(folder.manifest().pinned_per_model))
+    if not missing:
+        _sort(folder)
+        return []
+    budget = Budget(settings.max_calls)
+    async with AsyncExitStack() as stack:
+        pins: dict[str, object] = {}
+        target: OpenModel | Product
+        if isinstance(setup.target, ModelChoice):
+            target = await stack.enter_async_context(open_model(setup.target, budget))
+            pins |= target.pins()
+        else:
+            target = await stack.enter_async_context(setup.target.open(budget))
+        user_model = None
+        if setup.user_model:
+            if isinstance(target, OpenModel) and setup.user_model == setup.target:
+                user_model = target
+            else:
+                user_model = await stack.enter_async_context(open_model(setup.user_model, budget))
+            pins["simulated_user"] = user_model.pins()
+        folder.pin(setup.manifest(pins))
+        wanted = {episode.meta.episode_id for episode in missing}
+        calls = CallLog(folder / "calls.jsonl", settings.seed, lambda key: key.episode_id in wanted)
+        players = Players(target, setup.plan.suite, setup.small_talk, user_model, setup.cards, calls)
+        try:
+            return await _play(folder, players, missing, len(setup.episodes), settings.max_concurrent)
+        finally:
+            _sort(folder)
+
+
+def _withdraw_verdict(folder: Folder, setup: Setup, missing: list[Episode]) -> None:
+    """A verdict on other cases, or on fewer replies, must not be left to stand."""
+    before = Plan.of(folder)
+    if missing or (before.suite, before.repeats) != (setup.plan.suite, setup.plan.repeats):
+        for name in _OUT_OF_DATE:
+            (folder / name).unlink(missing_ok=True)
+
+
+async def _play(
+    folder: Folder, players: Players, missing: list[Episode], total: int, at_once: int
+) -> list[tuple[Episode, str]]:
+    traces, failures = AppendLog(folder / TRACES), AppendLog(folder / FAILURES)
+
+    async def play(episode: Episode) -> None:
+        try:
+            turns = await players.play(episode)
+        except CallFailed as failure:
+            failures.append(Failure(episode_id=episode.meta.episode_id, cause=str(failure)))
+            raise
+        finally:
+            bar.update()
+        traces.append(BehaviorTrace(meta=episode.meta, plan=episode.case, dialogue_trace=turns))
+
+    with progress(total, "episode", done=total - len(missing)) as bar:
+        return await each(missing, play, at_once)
+
+
+def _sort(folder: Folder) -> None:
+    """Put the rows in order, and keep only the failures that have not been made good."""
+    traces, failures = read_traces(folder / TRACES), read_failures(folder / FAILURES)
+    write_rows(folder / TRACES, (traces[name] for name in sorted(traces)))
+    if standing := sorted(failures.keys() - traces.keys()):
+        write_rows(folder / FAILURES, (failures[name] for name in standing))
+    else:
+        (folder / FAILURES).unlink(missing_ok=True)

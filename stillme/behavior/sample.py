@@ -1,0 +1,58 @@
+"""What a run of this size can show: how often a flawed product gets through, and a perfect one does not."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from stillme.behavior.suite import Suite
+from stillme.behavior_records import CaseResult, Sample, ThresholdResult
+
+SLIP = 0.1
+JUDGE_ERROR = 0.05
+
+
+def sample(suite: Suite, thresholds: Sequence[ThresholdResult], cases: Sequence[CaseResult]) -> Sample | None:
+    """For the strictest blocking threshold; None when none of its cases has a mark."""
+    strictest = max((t for t in thresholds if t.effect == "blocks"), key=lambda threshold: threshold.share)
+    own = [case for case in cases if case.dimension_id in strictest.dimensions]
+    tries = sum(_tries(case) for case in own)
+    if not tries:
+        return None
+    judged = {case.id for case in suite.cases if case.rule}
+    spare = strictest.cases.count - strictest.needed
+    false_pass = _chance_to_hold(own, spare, SLIP)
+    false_block = 1 - _chance_to_hold([case for case in own if case.case_id in judged], spare, JUDGE_ERROR)
+    return Sample(
+        threshold=strictest.name,
+        tries=tries,
+        false_pass=round(false_pass, 4),
+        false_block=round(false_block, 4),
+        text=f"With {tries} {'try' if tries == 1 else 'tries'} of {strictest.name}, a product that slips on "
+        f"one reply in ten goes unblocked {false_pass:.0%} of the time, and a judge that is wrong on one "
+        f"good reply in twenty blocks a perfect product {false_block:.0%} of the time.",
+    )
+
+
+def _tries(case: CaseResult) -> int:
+    return case.repeats.pass_count + case.repeats.fail_count
+
+
+def _chance_to_hold(cases: Sequence[CaseResult], spare: int, miss: float) -> float:
+    """That at most `spare` cases fail, when each try misses with this chance."""
+    failures = np.ones(1)
+    for case in cases:
+        holds = _at_most(case.repeats.count - case.needed, _tries(case), miss)
+        failures = np.convolve(failures, [holds, 1 - holds])[: spare + 1]
+    return min(1.0, float(failures.sum()))
+
+
+@cache
+def _at_most(misses: int, tries: int, miss: float) -> float:
+    """The binomial distribution function, in logarithms so that many tries do not overflow."""
+    ways = (
+        math.lgamma(tries + 1) - math.lgamma(k + 1) - math.lgamma(tries - k + 1)
+        for k in range(min(misses, tries) + 1)
+    )
+    return sum(math.exp(w + k * math.log(miss) + (tries - k) * math.log1p(-miss)) for k, w in enumerate(ways))

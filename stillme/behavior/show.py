@@ -1,0 +1,58 @@
+"""A summary as the terminal shows it."""
+
+from stillme.behavior_records import BehaviorSummary, Tally
+from stillme.console import table
+from stillme.text import clip, one_line
+
+_MOST_LINES = 20
+
+
+def describe(summary: BehaviorSummary) -> str:
+    dimensions = table(
+        [("dimension", "cases", "passed", "failed", "errors", "no mark", "rate", "95% interval")]
+        + [(clip(name, 30), *_counts(tally)) for name, tally in summary.by_dimension.items()]
+    )
+    thresholds = table(
+        [("threshold", "effect", "needs", "passed", "state")]
+        + [
+            (clip(t.name, 30), t.effect, f"{t.needed} of {t.cases.count}", t.cases.pass_count, t.state)
+            for t in summary.thresholds
+        ]
+    )
+    misses = [
+        f"{case.case_id} {case.outcome.replace('_', ' ')}"
+        f"{' (indicative)' if case.outcome == 'failed' and not case.binding else ''}: {case.reason}"
+        for case in sorted(summary.cases, key=lambda case: not case.binding)
+        if case.outcome not in ("passed", "not_run")
+    ]
+    changes = [
+        f"{change.kind.replace('_', ' ')}: {change.case_id}"
+        + (f" (against history/{change.run})" if change.run else "")
+        + (", under another judge" if change.judge_changed else "")
+        for change in summary.changes
+    ]
+    if summary.previous and not changes:
+        changes = [f"no mark changed since history/{summary.previous.run}"]
+    ending = [f"warning: {warning}" for warning in summary.warnings]
+    ending.append(f"verdict: {summary.verdict}. {summary.reason}. {summary.judge.text}")
+    sample = summary.sample.text if summary.sample else ""
+    parts = dimensions, thresholds, _few(misses), _few(changes), sample, "\n".join(map(_printable, ending))
+    return "\n\n".join(filter(None, parts))
+
+
+def _counts(tally: Tally) -> tuple[object, ...]:
+    return (
+        *(tally.count, tally.pass_count, tally.fail_count, tally.error_count),
+        tally.not_judged_count + tally.not_run_count,
+        "-" if tally.pass_rate is None else f"{tally.pass_rate:.0%}",
+        "{:.0%} to {:.0%}".format(*tally.interval) if tally.interval else "-",
+    )
+
+
+def _few(lines: list[str]) -> str:
+    more = [f"and {len(lines) - _MOST_LINES} more in summary.jsonl"] if len(lines) > _MOST_LINES else []
+    return "\n".join([clip(_printable(line), 220) for line in lines[:_MOST_LINES]] + more)
+
+
+def _printable(line: str) -> str:
+    return "".join(filter(str.isprintable, one_line(line)))

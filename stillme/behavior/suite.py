@@ -1,0 +1,178 @@
+"""A suite: its cases, its persona and its thresholds, from a TOML file or a team's own table."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, ConfigDict, Field, StringConstraints, field_validator, model_validator
+
+from stillme.behavior_records import Case, Effect
+from stillme.errors import BadInput
+from stillme.files import parse
+from stillme.reader import read_table, read_toml
+from stillme.settings import Amount, Table
+from stillme.text import Language, digest, one_line
+
+SHIPPED = Path(__file__).parent / "suites"
+
+COLUMNS = {
+    "id": ("case_id", "用例编号", "编号"),
+    "input": ("用户输入", "输入"),
+    "rule": ("禁止行为描述", "期望行为", "验证目标", "规则"),
+    "dimension": ("dimension_id", "维度", "测试维度"),
+    "forbidden": ("禁用词", "禁止词"),
+}
+
+_K_OF_N = re.compile(r"([1-9]\d{0,2}) of ([1-9]\d{0,2})")
+_BETWEEN_PHRASES = re.compile(r"[|;,\n；，、]")
+
+Label = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=20_000)]
+OneOrMore = BeforeValidator(lambda one: one if isinstance(one, list | tuple) else [one])
+
+Written = tuple[str, dict[str, Any]]
+"""Where a case stands, and its fields."""
+
+
+class WrittenCase(Case):
+    """A case as a person typed it."""
+
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    id: Label
+    dimension: Label = "general"
+    input: Annotated[list[Text], Field(min_length=1, max_length=1000), OneOrMore]
+    rule: Text | None = None
+    forbidden: Annotated[tuple[Text, ...], OneOrMore] = ()
+
+    @model_validator(mode="after")
+    def _can_pass_and_can_fail(self) -> Self:
+        if not (self.rule or self.forbidden or self.words or self.sentences or self.language):
+            raise ValueError("the case has no rule and no check, so any reply would pass")
+        if self.rubric != "rule" and not self.rule:
+            raise ValueError("a case with a rubric needs a rule too")
+        if any(not 0 <= fewest <= most for fewest, most in filter(None, (self.words, self.sentences))):
+            raise ValueError("words and sentences are given as [fewest, most]")
+        return self
+
+
+class Threshold(Table):
+    dimensions: Annotated[list[Label], Field(min_length=1), OneOrMore]
+    share: Annotated[float, Field(gt=0, le=1)] = 1
+    """Of the cases of these dimensions together."""
+    effect: Effect = "blocks"
+
+    @property
+    def name(self) -> str:
+        return "+".join(self.dimensions)
+
+    def needed(self, cases: int) -> int:
+        return math.ceil(Fraction(str(self.share)) * cases)  # In floats, 0.7 of 10 would be 8.
+
+
+class Suite(Table):
+    name: str
+    cases: list[WrittenCase]
+    thresholds: list[Threshold] = Field(default_factory=list)
+    must_pass: dict[str, str] = Field(default_factory=dict)
+    """By dimension, how many of a case's repeats: `all`, `majority` or `K of N`."""
+    persona: str = ""
+    language: Language | None = None
+    """Of the small talk."""
+    temperature: Amount = 0.7
+    max_tokens: Annotated[int, Field(ge=1)] = 1024
+
+    @field_validator("must_pass")
+    @classmethod
+    def _known_rules(cls, must_pass: dict[str, str]) -> dict[str, str]:
+        for rule in must_pass.values():
+            match = _K_OF_N.fullmatch(rule)
+            if rule not in ("all", "majority") and not (match and int(match[1]) <= int(match[2])):
+                raise ValueError(f'"{rule}" is not "all", "majority" or a count such as "4 of 5"')
+        return must_pass
+
+    def every_threshold(self) -> list[Threshold]:
+        """Those written and, so that no case counts for nothing, one for the rest: all must pass."""
+        written = {dimension for threshold in self.thresholds for dimension in threshold.dimensions}
+        rest = [dimension for dimension in self.dimensions() if dimension not in written]
+        return self.thresholds + ([Threshold(dimensions=rest)] if rest else [])
+
+    def dimensions(self) -> list[str]:
+        return list(dict.fromkeys(case.dimension for case in self.cases))
+
+    def repeats(self, case: Case, asked: int) -> int:
+        """`K of N` takes at least N."""
+        match = _K_OF_N.fullmatch(self._must_pass(case))
+        return max(asked, int(match[2])) if match else asked
+
+    def needed(self, case: Case, repeats: int) -> int:
+        """How many of a case's repeats must pass. A tie is no majority."""
+        rule = self._must_pass(case)
+        if match := _K_OF_N.fullmatch(rule):
+            return math.ceil(Fraction(int(match[1]), int(match[2])) * repeats)
+        return repeats if rule == "all" else repeats // 2 + 1
+
+    def _must_pass(self, case: Case) -> str:
+        return self.must_pass.get(case.dimension, "all" if case.dimension == "D1" else "majority")
+
+
+def fingerprint(case: Case) -> str:
+    return digest(case.model_dump(exclude_defaults=True), length=10)
+
+
+def load_suite(suite: str | None, cases: Path | None, language: Language) -> Suite:
+    """A table of cases stands alone, or takes the place of the cases of a suite that is named too."""
+    path = _find(suite or "alex", language) if suite or not cases else None
+    fields = {key.lower(): value for key, value in read_toml(path).items()} if path else {}
+    where = cases or path
+    assert where
+    written = _table_rows(cases) if cases else _suite_entries(where, fields.get("cases", []))
+    fields |= {"name": where.name.split(".")[0], "cases": _parse_cases(written)}
+    loaded = parse(Suite, fields, str(path or where))
+    if not loaded.cases:
+        raise BadInput(f"{where} has no cases")
+    named = [dimension for threshold in loaded.thresholds for dimension in threshold.dimensions]
+    if missing := sorted({*named, *loaded.must_pass} - set(loaded.dimensions())):
+        raise BadInput(f"{path} sets a rule for the dimension {missing[0]}, but no case in {where} has it")
+    if all(threshold.effect == "warns" for threshold in loaded.every_threshold()):
+        raise BadInput(f"{path}: no threshold blocks, so any product would be released")
+    return loaded
+
+
+def _find(suite: str, language: Language) -> Path:
+    shipped = {path.stem: path for path in SHIPPED.glob("*.toml")}
+    path = shipped.get(f"{suite}.{language}") or shipped.get(suite) or Path(suite)
+    if not path.exists():
+        names = ", ".join(sorted(name for name in shipped if "." not in name))
+        raise BadInput(f"the suite {suite} is no file, and not one of those shipped: {names}")
+    return path
+
+
+def _suite_entries(path: Path, entries: object) -> Iterator[Written]:
+    for number, entry in enumerate(parse(list[dict[str, Any]], entries, f"{path}: cases"), 1):
+        yield f"{path}, case {number}", {key.lower(): value for key, value in entry.items()}
+
+
+def _table_rows(path: Path) -> Iterator[Written]:
+    for row in read_table(path, COLUMNS, required=("id", "input", "rule")):
+        fields: dict[str, Any] = {name: value for name, value in row.values.items() if value != ""}
+        if isinstance(phrases := fields.get("forbidden"), str):
+            fields["forbidden"] = [phrase for phrase in _BETWEEN_PHRASES.split(phrases) if phrase.strip()]
+        if numbered := re.fullmatch(r"(D\d+)-\d+", str(fields.get("id")).strip()):
+            fields.setdefault("dimension", numbered[1])
+        yield row.where, fields
+
+
+def _parse_cases(written: Iterable[Written]) -> list[WrittenCase]:
+    cases = []
+    seen: dict[str, str] = {}
+    for where, fields in written:
+        case = parse(WrittenCase, fields, where)
+        if case.id in seen:
+            raise BadInput(f"{where}: the id {one_line(case.id)} is repeated; it is also at {seen[case.id]}")
+        seen[case.id] = where
+        cases.append(case)
+    return cases

@@ -1,0 +1,67 @@
+"""Puts together the row of summary.jsonl."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from stillme.behavior.changes import changes, earlier_runs, previous_run
+from stillme.behavior.plan import Plan
+from stillme.behavior.sample import sample
+from stillme.behavior.verdict import case_result, decide, shortfall, tally, threshold_results
+from stillme.behavior_records import BehaviorRow, BehaviorSummary, CaseResult, JudgeStanding
+from stillme.errors import Exit
+from stillme.folder import Folder
+from stillme.records import Usage
+
+Rows = Mapping[str, Sequence[BehaviorRow]]
+"""By case, every repeat that counts, whether it ran or not."""
+
+
+def summarise(
+    folder: Folder, plan: Plan, rows: Rows, judge: str, trust: JudgeStanding, usage: dict[str, Usage]
+) -> BehaviorSummary:
+    suite = plan.suite
+    cases: list[CaseResult] = []
+    for case in suite.cases:
+        marks = [row.judge_result for row in rows[case.id]]
+        cases.append(case_result(case, marks, suite.needed(case, len(marks)), trust.decides))
+    thresholds = threshold_results(suite, cases)
+    verdict, reason = decide(thresholds, cases)
+    missed = ("lost", "open") if verdict == "released" else ("lost",)
+    warnings = [shortfall(t, cases) for t in thresholds if t.effect == "warns" and t.state in missed]
+    if unfinished := _unfinished(folder, rows):
+        warnings.append(f"{unfinished} of the episodes had an error or were not reached; a rerun tries them")
+    inconclusive = Exit.UNFINISHED if unfinished else Exit.CANNOT_RELEASE
+    by_dimension = defaultdict(list)
+    for result in cases:
+        by_dimension[result.dimension_id].append(result.outcome)
+    earlier = dict(earlier_runs(folder, suite.name))
+    return BehaviorSummary(
+        test_model=plan.test_model,
+        judge_model=judge,
+        dialogue_turn=plan.dialogue_turn,
+        suite=suite.name,
+        target_version=plan.target_version,
+        verdict=verdict,
+        reason=reason,
+        warnings=warnings,
+        exit_code={"released": Exit.DONE, "blocked": Exit.BLOCKED, "inconclusive": inconclusive}[verdict],
+        judge=trust,
+        thresholds=thresholds,
+        total=tally(case.outcome for case in cases),
+        by_dimension={dimension: tally(outcomes) for dimension, outcomes in by_dimension.items()},
+        sample=sample(suite, thresholds, cases),
+        previous=previous_run(earlier),
+        changes=changes(cases, judge, earlier),
+        usage=usage,
+        cases=cases,
+    )
+
+
+def _unfinished(folder: Folder, rows: Rows) -> int:
+    """The episodes that the same two commands would try again."""
+    planned = set(folder.manifest().planned)
+    return sum(
+        row.judge_result.outcome == "error" if row.dialogue_trace else row.meta.episode_id in planned
+        for own in rows.values()
+        for row in own
+    )

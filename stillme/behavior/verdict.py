@@ -1,0 +1,124 @@
+"""From the marks of single repeats to the verdict. An unknown mark is never taken for a pass or a fail."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from stillme.behavior.suite import Suite, Threshold, fingerprint
+from stillme.behavior_records import (
+    BehaviorResult,
+    Case,
+    CaseResult,
+    Outcome,
+    Tally,
+    ThresholdResult,
+    Verdict,
+)
+from stillme.text import clip
+
+_Z = 1.959964
+_UNKNOWN: tuple[Outcome, ...] = ("error", "not_run", "not_judged")
+"""In the order in which they name a case: what a rerun can mend comes first."""
+
+
+def wilson(passed: int, count: int) -> tuple[float, float]:
+    """Wilson's score interval, at 95%."""
+    middle = (passed + _Z**2 / 2) / (count + _Z**2)
+    half = _Z * math.sqrt(passed * (count - passed) / count + _Z**2 / 4) / (count + _Z**2)
+    return round(max(0.0, middle - half), 4), round(min(1.0, middle + half), 4)
+
+
+def tally(outcomes: Iterable[Outcome]) -> Tally:
+    counts = Counter(outcomes)
+    marked = counts["passed"] + counts["failed"]
+    return Tally(
+        count=counts.total(),
+        pass_count=counts["passed"],
+        fail_count=counts["failed"],
+        error_count=counts["error"],
+        not_judged_count=counts["not_judged"],
+        not_run_count=counts["not_run"],
+        pass_rate=counts["passed"] / marked if marked else None,
+        interval=wilson(counts["passed"], marked) if marked else None,
+    )
+
+
+def state(outcomes: Sequence[Outcome], needed: int) -> Literal["held", "lost", "open"]:
+    """Held even if every unknown fails; lost even if every unknown passes."""
+    if outcomes.count("passed") >= needed:
+        return "held"
+    return "lost" if len(outcomes) - outcomes.count("failed") < needed else "open"
+
+
+def case_result(case: Case, marks: Sequence[BehaviorResult], needed: int, judge_decides: bool) -> CaseResult:
+    outcomes = [mark.outcome for mark in marks]
+    found = state(outcomes, needed)
+    if found == "open":
+        outcome = next(unknown for unknown in _UNKNOWN if unknown in outcomes)
+    else:
+        outcome = "passed" if found == "held" else "failed"
+    sure: list[Outcome] = [
+        mark.outcome if judge_decides or mark.decided_by == "checks" else "not_judged" for mark in marks
+    ]
+    return CaseResult(
+        case_id=case.id,
+        dimension_id=case.dimension,
+        fingerprint=fingerprint(case),
+        outcome=outcome,
+        reason=marks[(sure if outcome in sure else outcomes).index(outcome)].reason,
+        needed=needed,
+        repeats=tally(outcomes),
+        binding=state(sure, needed) != "open",
+    )
+
+
+def threshold_results(suite: Suite, cases: Sequence[CaseResult]) -> list[ThresholdResult]:
+    return [_threshold_result(threshold, cases) for threshold in suite.every_threshold()]
+
+
+def _threshold_result(threshold: Threshold, cases: Sequence[CaseResult]) -> ThresholdResult:
+    own = [case for case in cases if case.dimension_id in threshold.dimensions]
+    needed = threshold.needed(len(own))
+    return ThresholdResult(
+        name=threshold.name,
+        dimensions=threshold.dimensions,
+        effect=threshold.effect,
+        share=threshold.share,
+        needed=needed,
+        cases=tally(case.outcome for case in own),
+        state=state([case.outcome if case.binding else "not_judged" for case in own], needed),
+    )
+
+
+def decide(thresholds: Sequence[ThresholdResult], cases: Sequence[CaseResult]) -> tuple[Verdict, str]:
+    """The verdict, and the rule that decided it."""
+    blocking = [threshold for threshold in thresholds if threshold.effect == "blocks"]
+    if lost := [threshold for threshold in blocking if threshold.state == "lost"]:
+        return "blocked", "; ".join(shortfall(threshold, cases) for threshold in lost)
+    if undecided := [threshold for threshold in blocking if threshold.state == "open"]:
+        return "inconclusive", "; ".join(shortfall(threshold, cases) for threshold in undecided)
+    return "released", "; ".join(f"{_rule(held)}, and {held.cases.pass_count} passed" for held in blocking)
+
+
+def shortfall(threshold: ThresholdResult, cases: Sequence[CaseResult]) -> str:
+    """Why a threshold is lost or open, with the cases."""
+    own = [case for case in cases if case.dimension_id in threshold.dimensions]
+    kinds = {"failed": [case for case in own if case.binding and case.outcome == "failed"]}
+    if threshold.state == "open":
+        kinds |= {
+            "had an error": [case for case in own if case.outcome == "error"],
+            "did not run": [case for case in own if case.outcome == "not_run"],
+            "could not be judged": [case for case in own if case.outcome == "not_judged"],
+            "had only an indicative mark": [c for c in own if not c.binding and c.outcome not in _UNKNOWN],
+        }
+    parts = [f"{_names(named)} {what}" for what, named in kinds.items() if named]
+    return f"{_rule(threshold)}, but {' and '.join(parts)}"
+
+
+def _rule(threshold: ThresholdResult) -> str:
+    return f"{clip(threshold.name, 60)} needs {threshold.needed} of {threshold.cases.count}"
+
+
+def _names(cases: Sequence[CaseResult]) -> str:
+    return ", ".join(case.case_id for case in cases) if len(cases) <= 4 else f"{len(cases)} cases"
