@@ -9,4 +9,5 @@ RUN test -x /usr/bin/python3 || { \
         apt-get update \
         && apt-get install --yes --no-install-recommends python3 \
         && rm -rf /var/lib/apt/lists; }
+RUN install --directory --mode 1777 /home /world
 USER 65534:65534

@@ -26,7 +26,7 @@ _SYSTEM_PATH = "/usr/bin:/bin"
 _TOOLS = "bash cat chmod cp date echo env find grep head ln ls mkdir mv rm sed sh sleep sort tail touch wc"
 _CONFINE = (
     *("--unshare-all", "--unshare-user", "--disable-userns", "--uid", str(NOBODY), "--gid", str(NOBODY)),
-    *("--as-pid-1", "--die-with-parent", "--new-session", "--clearenv", "--hostname", HOSTNAME),
+    *("--as-pid-1", "--clearenv", "--hostname", HOSTNAME),
     *("--proc", "/proc", "--dev", "/dev"),
 )
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import ctypes
 import json
 import os
+import re
 import resource
 import select
 import signal
@@ -70,9 +71,7 @@ def unpack(path: Path, kind: str, content: bytes, executable: bool) -> None:
 
 def read(typed: str) -> dict[str, Any]:
     with suppress(OSError, ValueError, RuntimeError):
-        path = Path(
-            "/home", *(part for part in Path(os.fsdecode(typed.encode())).parts if part != "~")
-        ).resolve()
+        path = Path("/home", os.fsdecode(re.sub("^~(?=/|$)", "/home", typed).encode())).resolve()
         if path == Path("/"):
             return {"kind": "folder", "path": b"/", "content": b"home/\nworld/"}
         if f"/{path.parts[1]}" in KEPT:
@@ -95,6 +94,7 @@ def run(request: dict[str, Any], limits: Limits) -> dict[str, Any]:
         stderr=writer,
         cwd="/home",
         env=ENVIRONMENT,
+        start_new_session=True,
         preexec_fn=lambda: confine(limits, request["own_user"]),
     )
     output = bytearray()
