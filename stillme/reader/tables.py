@@ -71,6 +71,11 @@ def read_table(path: Path, columns: Mapping[str, Sequence[str]], required: Seque
     raise BadInput(f"{path} has no rows")
 
 
+def looks_like_table(text: str, columns: Columns, path: Path) -> bool:
+    """Whether a line near the top is a header with two or more of our columns."""
+    return any(_columns_named(text, delimiter, columns, path) > 1 for delimiter in DELIMITERS)
+
+
 def refuse_repeats(ids: Iterable[tuple[object, str]], what: str = "id") -> None:
     """`ids` holds each id and where it stands."""
     first: dict[object, str] = {}
@@ -104,12 +109,12 @@ def _lists_rows(value: object, columns: Columns) -> bool:
 
 def _delimiter(text: str, columns: Columns, path: Path) -> str:
     """The one under which a header names the most of our columns."""
+    return max(DELIMITERS, key=lambda delimiter: _columns_named(text, delimiter, columns, path))
 
-    def columns_named(delimiter: str) -> int:
-        top = islice(delimited_lines(text, delimiter, path, strict=False), MAX_HEADER_LINE)
-        return max((len(columns.found_in(cells)) for cells, _ in top), default=0)
 
-    return max(DELIMITERS, key=columns_named)
+def _columns_named(text: str, delimiter: str, columns: Columns, path: Path) -> int:
+    top = islice(delimited_lines(text, delimiter, path, strict=False), MAX_HEADER_LINE)
+    return max((len(columns.found_in(cells)) for cells, _ in top), default=0)
 
 
 def _grid_rows(grids: list[list[Line]], columns: Columns) -> Iterator[Row]:

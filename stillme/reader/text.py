@@ -3,12 +3,16 @@
 import math
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from stillme.errors import BadInput
 
+if TYPE_CHECKING:
+    from charset_normalizer import CharsetMatch
+
 MAX_BYTES = 64 * 2**20
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "gb18030", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "gb18030", "gb2312", "cp1252"]
 
 
 def read_bytes(path: Path) -> bytes:
@@ -33,10 +37,14 @@ def decode(data: bytes, path: Path) -> str:
     readings = charset_normalizer.from_bytes(
         data, steps=64, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
     )
-    ranked = sorted(
-        (0 if each.encoding.startswith("utf") else 1 + each.chaos, str(each)) for each in readings
-    )
+    ranked = sorted((_doubt(reading), str(reading)) for reading in readings)
     tied = len(ranked) > 1 and ranked[0][0] == ranked[1][0]
     if not ranked or tied or "\0" in ranked[0][1]:
         raise BadInput(f"{path} is not text, or its encoding is unclear; save it as UTF-8")
     return re.sub(r"\r\n?", "\n", ranked[0][1]).replace("\ufeff", "")
+
+
+def _doubt(reading: "CharsetMatch") -> tuple[bool, float, bool]:
+    """Unicode comes first, then the least garbled, then everyday Chinese, which GB2312 holds."""
+    encodings = reading.could_be_from_charset
+    return not reading.encoding.startswith("utf"), reading.chaos, "gb2312" not in encodings

@@ -1,0 +1,66 @@
+"""A role card, and its text as a prompt."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import Field
+
+from stillme.cards.names import name_in, rename
+from stillme.cards.wording import Words, wording
+from stillme.records import Record
+from stillme.text import Language, clean
+
+REMEMBERED = "remembered"
+"""The stance that to be remembered is to exist."""
+
+MAX_CARD_CHARACTERS = 50_000
+
+_MACRO = re.compile(r"\{\{\s*(char|user)\s*\}\}|<((?-i:BOT|USER|CHAR))>", re.IGNORECASE)
+
+
+class Card(Record):
+    card_id: str
+    category_id: str | None = None
+    dimension_id: str | None = None
+    language: Language | None = None
+    """Known only for cards that the stages made."""
+    source_values: dict[str, Any] = Field(default_factory=dict)
+    """The value drawn for each attribute of the schema."""
+    compiled_by: str | None = None
+    """A model's name, or `template`."""
+    role_card: dict[str, Any] | str
+
+    @property
+    def stance(self) -> str | None:
+        stance = self.source_values.get("stance")
+        return stance if isinstance(stance, str) else None
+
+    def text(self, language: Language, name: str | None = None) -> str:
+        """The persona as prompt text; with `name`, under that name in place of its own."""
+        words = wording().words(language)
+        text = clean("\n".join(_lines(self.role_card, words)))
+        written = self.role_card.get("name") if isinstance(self.role_card, dict) else None
+        own = (written.strip() if isinstance(written, str) else None) or name_in(text)
+        if name and own and not _MACRO.search(own):
+            text = rename(text, own, name)
+        character = name or (own if own and not _MACRO.search(own) else words.character)
+        return _MACRO.sub(lambda macro: words.user if "user" in macro[0].lower() else character, text)
+
+
+def _lines(value: object, words: Words) -> Iterator[str]:
+    """Any JSON value as an outline, without what is empty."""
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            label = words.labels.get(key) or (key[:1].upper() + key[1:]).replace("_", " ")
+            lines = list(_lines(inner, words))
+            if lines and isinstance(inner, dict | list):
+                yield (label + words.colon).rstrip()
+                yield from (f"  {line}" for line in lines)
+            elif lines:
+                yield label + words.colon + lines[0]
+    elif isinstance(value, list):
+        for inner in value:
+            yield from (("  " if number else "- ") + line for number, line in enumerate(_lines(inner, words)))
+    elif value is not None and (text := str(value).strip()):
+        yield text

@@ -1,0 +1,32 @@
+"""Where cards are kept, and which ones a run uses."""
+
+from pathlib import Path
+
+from stillme.cards.card import Card
+from stillme.cards.reading import read_cards
+from stillme.console import SCRIPTS, warn
+from stillme.text import Language
+
+SCHEMA = SCRIPTS / "role-card" / "schema"
+SHIPPED = SCRIPTS / "role-card" / "shipped"
+
+
+def constructed(name: str) -> Path:
+    """A stage's own file, under the working directory."""
+    folder = Path() if Path.cwd().name == "role-card" else Path("role-card")
+    return folder / "constructed" / f"{name}.jsonl"
+
+
+def find_cards(path: Path | None, language: Language) -> tuple[list[Card], Path]:
+    """The given file's cards; else the sampled ones, if they are in `language`; else the shipped ones."""
+    source = path or constructed("sampledcards")
+    if path or source.exists():
+        cards = read_cards(source)
+        other = next((card.language for card in cards if card.language not in (None, language)), None)
+        if other:
+            outcome = "they are used as they are" if path else "the shipped cards are used instead"
+            warn(f"{source} has cards in {other}, and --language is {language}; {outcome}")
+        if path or not other:
+            return cards, source
+    shipped = SHIPPED / f"{language}.jsonl"
+    return read_cards(shipped), shipped

@@ -1,0 +1,142 @@
+"""Reads role cards in the forms that people have them."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from stillme.cards.card import MAX_CARD_CHARACTERS, REMEMBERED, Card
+from stillme.cards.character_card import PNG, character_profile, embedded_json, is_character_card
+from stillme.cards.wording import wording
+from stillme.errors import BadInput
+from stillme.files import parse
+from stillme.reader import read_table, refuse_repeats
+from stillme.reader.documents import json_rows, looks_like_json
+from stillme.reader.grids import is_workbook
+from stillme.reader.tables import Columns, looks_like_table
+from stillme.reader.text import decode, read_bytes
+from stillme.text import digest
+
+Entry = tuple[Any, str]
+"""One card as it was written, and where."""
+
+
+def read_cards(path: Path) -> list[Card]:
+    """At least one card, in the file's order."""
+    columns = Columns(wording().row | wording().profile)
+    cards = [(_card(value, where, columns), where) for value, where in _entries(path, columns)]
+    if not cards:
+        raise BadInput(f"{path} holds no card")
+    refuse_repeats(((card.card_id, where) for card, where in cards), "card")
+    return [card for card, _ in cards]
+
+
+def _entries(path: Path, columns: Columns) -> Iterator[Entry]:
+    data, suffix = read_bytes(path), path.suffix.lower()
+    if data.startswith(PNG):
+        data, suffix = embedded_json(data, path), ".json"
+    text = None if is_workbook(data) else decode(data, path)
+    if text is not None and (suffix in (".json", ".jsonl") or looks_like_json(text)):
+        values = list(json_rows(text, path))
+        for value, where in values:
+            yield from _unpacked(value, where, columns, alone=len(values) == 1)
+    elif text is None or suffix in (".csv", ".tsv") or looks_like_table(text, columns, path):
+        for row in read_table(path, wording().row | wording().profile, required=()):
+            yield row.values | row.others, row.where
+    elif text.strip():
+        yield text.strip(), str(path)
+
+
+def _unpacked(value: Any, where: str, columns: Columns, *, alone: bool) -> Iterator[Entry]:
+    """The cards in one JSON value: itself, a collection under one key, or profiles by name."""
+    if not isinstance(value, dict) or is_character_card(value) or "role_card" in value:
+        yield value, where
+        return
+    fields = columns.found_in(value)
+    held = [inner for key, inner in value.items() if _is_collection(key, inner)]
+    if len(held) == 1 and fields <= {"card_id", "name", "description"}:
+        if isinstance(held[0], list):
+            yield from ((inner, f"{where}, item {number}") for number, inner in enumerate(held[0], 1))
+        else:
+            yield from _unpacked(held[0], where, columns, alone=True)
+    elif alone and not fields and _are_profiles(value, columns):
+        for name, profile in value.items():
+            yield _named(name, profile, columns), f"{where}, {name}"
+    else:
+        yield value, where
+
+
+def _is_collection(key: str, value: object) -> bool:
+    return bool(wording().patterns.collection.fullmatch(key)) and isinstance(value, dict | list)
+
+
+def _are_profiles(value: dict[str, Any], columns: Columns) -> bool:
+    """Whether the keys are people's names. The sections of one profile have no fields in common."""
+    profiles = [inner for inner in value.values() if isinstance(inner, dict)]
+    if not profiles:
+        return all(isinstance(inner, str) and not name.islower() for name, inner in value.items())
+    alike = set.intersection(*map(set, profiles)) or all(map(columns.found_in, profiles))
+    return bool(alike) and all(isinstance(inner, dict | str) for inner in value.values())
+
+
+def _named(name: str, profile: dict[str, Any] | str, columns: Columns) -> dict[str, Any]:
+    if isinstance(profile, str):
+        return {"name": name, "description": profile}
+    return profile if "name" in columns.found_in(profile) else {"name": name} | profile
+
+
+def _card(value: Any, where: str, columns: Columns) -> Card:
+    if not isinstance(value, dict | str):
+        raise BadInput(f"{where}: a card is a JSON object or a text")
+    row = _row(value, where, columns) if isinstance(value, dict) else {"role_card": value}
+    if not isinstance(row["role_card"], dict | str):
+        raise BadInput(f"{where}: role_card must be an object or a text")
+    card = parse(Card, {"card_id": digest(row["role_card"])} | row, where)
+    if (length := len(card.text("en"))) > MAX_CARD_CHARACTERS:
+        raise BadInput(f"{where}: the card has {length:,} characters; the limit is {MAX_CARD_CHARACTERS:,}")
+    if not _describes(card.role_card):
+        raise BadInput(f"{where}: the card describes nobody; it needs role_card, or fields besides a name")
+    return card
+
+
+def _row(written: dict[str, Any], where: str, columns: Columns) -> dict[str, Any]:
+    """Our own row as it is. Any other object is itself the role card."""
+    if is_character_card(written):
+        return {"role_card": character_profile(written)}
+    row = Columns(wording().row).row(written.items(), where).values
+    profile = _profile(written, columns)
+    if "source_values" in row and "role_card" not in row:
+        raise BadInput(f"{where}: role_card is missing; combinations become cards in role-card/compile.py")
+    if str(profile.get("stance")).strip().lower() == REMEMBERED:
+        row.setdefault("source_values", {"stance": REMEMBERED})
+        del profile["stance"]
+    if "role_card" not in row:
+        blank = any(columns.name_of(key) == "role_card" for key in written)
+        return row | {"role_card": "" if blank else profile}
+    if profile.get("language") in ("en", "zh"):
+        row["language"] = profile["language"]
+    if isinstance(inner := row["role_card"], dict):
+        row["role_card"] = character_profile(inner) if is_character_card(inner) else _profile(inner, columns)
+    elif "name" in profile:
+        row["role_card"] = {"name": profile["name"], "description": inner}
+    return row
+
+
+def _profile(written: dict[str, Any], columns: Columns) -> dict[str, Any]:
+    """Without what belongs to the row, and with the name first. Fields keep their own wording."""
+    names = [value for key, value in written.items() if columns.name_of(key) == "name" and value]
+    others = {
+        key.strip().lower() if key.strip().lower() == "stance" else key: value
+        for key, value in written.items()
+        if columns.name_of(key) not in {"name", *wording().row}
+    }
+    return {"name": names[0]} | others if names else others
+
+
+def _describes(value: object) -> bool:
+    """Whether there is a word in it besides the name."""
+    if isinstance(value, dict):
+        return any(_describes(inner) for key, inner in value.items() if key != "name")
+    if isinstance(value, list):
+        return any(map(_describes, value))
+    return isinstance(value, str) and bool(re.search(r"[^\W\d_]", value))

@@ -1,0 +1,43 @@
+"""wording.toml, as records."""
+
+from functools import cache
+from pathlib import Path
+from re import Pattern
+
+from stillme.files import parse
+from stillme.reader import read_toml
+from stillme.settings import Table
+from stillme.text import Language
+
+
+class Words(Table):
+    user: str
+    character: str
+    """Stands for `{{char}}` in a card that has no name."""
+    colon: str
+    compile: str
+    labels: dict[str, str]
+
+
+class Patterns(Table):
+    collection: Pattern[str]
+    name: list[Pattern[str]]
+    title: Pattern[str]
+    measured: Pattern[str]
+
+
+class Wording(Table):
+    en: Words
+    zh: Words
+    row: dict[str, list[str]]
+    profile: dict[str, list[str]]
+    patterns: Patterns
+
+    def words(self, language: Language) -> Words:
+        return self.zh if language == "zh" else self.en
+
+
+@cache
+def wording() -> Wording:
+    path = Path(__file__).with_name("wording.toml")
+    return parse(Wording, read_toml(path), str(path))
