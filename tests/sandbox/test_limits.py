@@ -24,6 +24,10 @@ EXCESSES = {
         "processes",
         "for _ in range(100):\n    if not os.fork(): time.sleep(60); os._exit(0)",
     ),
+    "burst of forks in a child": (
+        "processes",
+        "if not os.fork():\n    for _ in range(7): os.fork()\ntime.sleep(20)",
+    ),
     "burst of threads": (
         "processes",
         "for _ in range(100): threading.Thread(target=time.sleep, args=[60]).start()",

@@ -1,4 +1,4 @@
-"""Runs the code on stdin. An exception that comes from a limit ends it with that limit's exit code."""
+"""Runs the code on stdin. An exception that comes from a limit, in any fork, is signalled to the supervisor."""
 
 import sys
 
@@ -11,17 +11,16 @@ import os  # noqa: E402
 import traceback  # noqa: E402
 import types  # noqa: E402
 
-MEMORY, PROCESSES, DISK = 231, 232, 233
+MEMORY, PROCESSES, DISK = 40, 41, 42  # Real-time signals.
 
 
-def end_at_limit(error: BaseException) -> None:
+def limit_behind(error: Exception) -> int:
     number = error.errno if isinstance(error, OSError) else None
     if isinstance(error, MemoryError) or number == errno.ENOMEM:
-        os._exit(MEMORY)
+        return MEMORY
     if number == errno.EAGAIN or (isinstance(error, RuntimeError) and "start new thread" in str(error)):
-        os._exit(PROCESSES)
-    if number in (errno.ENOSPC, errno.EFBIG):
-        os._exit(DISK)
+        return PROCESSES
+    return DISK if number in (errno.ENOSPC, errno.EFBIG) else 0
 
 
 def main() -> None:
@@ -32,7 +31,9 @@ def main() -> None:
     try:
         exec(compile(code, "<code>", "exec"), vars(module))
     except Exception as error:
-        end_at_limit(error)
+        if limit := limit_behind(error):
+            os.kill(1, limit)
+            os._exit(1)
         own_frame = error.__traceback__
         sys.path[:] = [folder for folder in sys.path if folder != working_folder]
         traceback.print_exception(type(error), error, own_frame and own_frame.tb_next)

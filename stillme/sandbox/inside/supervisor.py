@@ -1,6 +1,6 @@
 """Process 1 of the sandbox: unpacks the files, does one job, and prints a report.
 
-The code it starts cannot signal or inspect it, and when it ends, the kernel ends all the rest.
+The code it starts cannot stop or inspect it, and when it ends, the kernel ends all the rest.
 It runs on the sandbox's own Python, so it uses the standard library of 3.9 and nothing else.
 """
 
@@ -36,7 +36,7 @@ ENVIRONMENT = {
     "PYTHONUNBUFFERED": "1",
     "PYTHONUTF8": "1",
 }
-LIMIT_BY_EXIT_CODE = {231: "memory", 232: "processes", 233: "disk"}  # See runner.py.
+LIMIT_BY_SIGNAL = {40: "memory", 41: "processes", 42: "disk"}  # See runner.py.
 # The audit number of each machine, then shmget, semget, msgget, memfd_create and memfd_secret, which hold
 # memory that belongs to no process, and add_key, request_key and keyctl, which reach the caller's keys.
 REFUSED_CALLS = {
@@ -51,6 +51,7 @@ def main() -> None:
         sys.exit("refusing to run outside a sandbox or as root")
     prctl(PR_SET_DUMPABLE, 0)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Process 1 gets only the signals that it handles.
+    signal.pthread_sigmask(signal.SIG_BLOCK, LIMIT_BY_SIGNAL)
     request = json.loads(input())
     os.umask(0o022)
     for path, kind, content, executable in request["files"]:
@@ -159,12 +160,17 @@ def watch(child: int, reader: int, output: bytearray, limits: Limits) -> tuple[s
             output += os.read(reader, 2**16)
         while (ended := os.waitpid(-1, os.WNOHANG))[0]:
             if ended[0] == child:
-                exit_code = os.waitstatus_to_exitcode(ended[1])
-                return LIMIT_BY_EXIT_CODE.get(exit_code), exit_code
+                return signalled_limit(), os.waitstatus_to_exitcode(ended[1])
         if len(output) > limits.output_bytes:
             return "output", 0
-        if limit := passed_limit(limits) or ("time" if time.monotonic() > deadline else None):
+        if limit := signalled_limit() or passed_limit(limits):
             return limit, 0
+        if time.monotonic() > deadline:
+            return "time", 0
+
+
+def signalled_limit() -> str | None:
+    return next((limit for number, limit in LIMIT_BY_SIGNAL.items() if number in signal.sigpending()), None)
 
 
 def passed_limit(limits: Limits) -> str | None:
