@@ -1,4 +1,4 @@
-"""Runs the code on stdin. An exception that comes from a limit, in any fork, is signalled to the supervisor."""
+"""Runs the code on stdin. An exception from a limit, in any fork, is signalled to the supervisor."""
 
 import sys
 
