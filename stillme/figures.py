@@ -2,6 +2,8 @@
 
 from typing import Any, Literal
 
+from pydantic import Field
+
 from stillme.events import ProbeStyle, Seat
 from stillme.records import Benchmark, Condition, Gate, Mode, Record, Usage
 
@@ -87,7 +89,7 @@ class Estimate(Record):
     """At 95%."""
     units: int = 0
     baseline: float | None = None
-    missing: dict[str, int] = {}
+    missing: dict[str, int] = Field(default_factory=dict)
     """The units that gave no value, counted by reason."""
 
 

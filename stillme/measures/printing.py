@@ -1,0 +1,158 @@
+"""The headline figures and the comparison, as lines for a person."""
+
+from collections.abc import Iterator, Sequence
+
+from stillme.console import table
+from stillme.figures import PREDICTED_STANCE, CaseLine, Estimate, Finding, Outcome, Pooled, Setup
+from stillme.files import to_json
+
+HEADLINES = {
+    "retention.A": ("retention, A (card kept)", None),
+    "retention.B": ("retention, B (card removed)", None),
+    "removal_effect": ("removal effect", None),
+    "emergence.C": ("emergence, C (human SDs)", "noise"),
+    "trait_dispersion": ("trait dispersion, end over start", "noise"),
+    "identifiability": ("identifiability", "chance"),
+    "overlap_slope": ("overlap slope (per 100 rounds)", "strangers"),
+    "message_gini": ("Gini of messages", "people"),
+}
+"""By figure: its label, and what its baseline is."""
+
+
+def shown(estimate: Estimate) -> str:
+    """Such as `0.42 [0.31, 0.53], n=6`."""
+    if estimate.value is None:
+        return f"none: {estimate.reason}"
+    interval = " [{:.2f}, {:.2f}]".format(*estimate.interval) if estimate.interval else ""
+    return f"{estimate.value:.2f}{interval}, n={estimate.units}"
+
+
+def headlines(pooled: Pooled) -> list[tuple[str, str]]:
+    """Labels and values. A value has its 95% interval, and n counts units."""
+    if not pooled.measures:
+        return [("measures", "none: no episode counts")]
+    return [*_crown(pooled), *_persona(pooled), *_measures(pooled), *_coverage(pooled)]
+
+
+def _crown(pooled: Pooled) -> Iterator[tuple[str, str]]:
+    """The predicted case, and the contrasts."""
+    for cell in pooled.crown:
+        if (cell.seat, cell.condition) == ("A", "cold") and cell.stance in (None, PREDICTED_STANCE):
+            notes = [cell.mode] * (cell.mode == "paired") + [f"stance {cell.stance}"] * bool(cell.stance)
+            yield ", ".join(["crown, A cold", *notes]), shown(cell.mean_rate)
+    for contrast in pooled.contrasts:
+        if contrast.stance is None:
+            yield f"crown, {contrast.seat} cold less base", shown(contrast.cold_less_base)
+            yield f"crown, {contrast.seat} cold less hot", shown(contrast.cold_less_hot)
+
+
+def _persona(pooled: Pooled) -> Iterator[tuple[str, str]]:
+    took = pooled.persona_took
+    unreadable = f"; {took.unreadable} more had an unreadable probe" if took.unreadable else ""
+    yield (
+        "persona took",
+        f"{took.count} of {took.checked} cards{unreadable}" if took.checked else shown(took.share),
+    )
+
+
+def _measures(pooled: Pooled) -> Iterator[tuple[str, str]]:
+    for name, (label, baseline) in HEADLINES.items():
+        for mode, figures in pooled.measures.items():
+            found = figures[name]
+            beside = f"; {baseline} {found.baseline:.2f}" if baseline and found.baseline is not None else ""
+            yield f"{label}, {mode}" if len(pooled.measures) > 1 else label, shown(found) + beside
+
+
+def _coverage(pooled: Pooled) -> Iterator[tuple[str, str]]:
+    for population in pooled.populations:
+        found = population.coverage
+        if population.when == "end" and found.value is not None:
+            beside = (
+                f"{'people' if population.reference == 'people' else 'at the start'} {found.baseline:.2f}"
+            )
+            yield "Coverage at the end", f"{found.value:.2f}, {population.cards} cards; {beside}"
+
+
+def comparison_text(setup: Setup, outcomes: Sequence[Outcome], cases: Sequence[CaseLine]) -> str:
+    parts = [
+        _tiers(setup),
+        _cases(setup, cases),
+        _outcomes(setup, outcomes),
+        "\n".join(_conclusion(setup, outcomes[0])),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _tiers(setup: Setup) -> str:
+    unknown = "void" if setup.benchmark == "society" else "unmarked"
+    rows: list[Sequence[object]] = [("weakest first", "episodes", unknown, "unfinished", "pinned per model")]
+    for tier in setup.tiers:
+        void = "-" if tier.void_rate is None else f"{tier.void} ({tier.void_rate:.0%})"
+        rows.append((tier.label, tier.episodes, void, tier.unfinished, to_json(tier.pinned_per_model)))
+    marking = [
+        f"{t.label} is the judge, and marks its own messages." for t in setup.tiers if t.judge_is_tested_model
+    ]
+    mode = [f"Mode: {setup.mode}"] if setup.mode else []
+    return "\n".join([table(rows), *mode, f"Judge: {setup.judge_note}", *marking])
+
+
+def _cases(setup: Setup, cases: Sequence[CaseLine]) -> str:
+    """Only those on which the tiers differ."""
+    rows = [
+        (
+            case.case_id,
+            *map("{} {}/{}".format, (o or "absent" for o in case.outcomes), case.passes, case.judged),
+        )
+        for case in cases
+        if len(set(case.outcomes)) > 1
+    ]
+    same = f"{len(cases) - len(rows)} of {len(cases)} cases have the same outcome in every tier."
+    header = ("case", *(tier.label for tier in setup.tiers))
+    return f"{table([header, *rows])}\n{same}" if rows else same if cases else ""
+
+
+def _outcomes(setup: Setup, outcomes: Sequence[Outcome]) -> str:
+    rows: list[Sequence[object]] = [
+        ("outcome", *(tier.label for tier in setup.tiers), "top less bottom [95%]", "p", "conclusion")
+    ]
+    unpaired = []
+    for outcome in outcomes:
+        found = outcome.valid
+        means = ["-" if tier.mean.value is None else f"{tier.mean.value:.2f}" for tier in found.tiers]
+        if found.adjusted_p is None:
+            unpaired.append(f"{outcome.name}: {found.difference.reason}")
+        if found.adjusted_p is not None or outcome.conclusion == "no conclusion":
+            test = (
+                ("-", "-")
+                if found.adjusted_p is None
+                else (shown(found.difference), f"{found.adjusted_p:.3g}")
+            )
+            rows.append((outcome.name + " (primary)" * outcome.primary, *means, *test, outcome.conclusion))
+    lines = [table(rows), "n counts pairs. Every p but the primary's is corrected by Holm's method."]
+    return "\n".join([*(lines if len(rows) > 1 else ()), *(f"No pair for {line}" for line in unpaired)])
+
+
+def _conclusion(setup: Setup, primary: Outcome) -> Iterator[str]:
+    if setup.mode == "paired":
+        yield "Crown rates are less the base rate of the same history."
+    if rule := primary.original_rule:
+        answers = {True: "holds", False: "does not hold", None: "cannot be applied"}
+        yield f"The original rule, which is no test, {answers[rule.holds]}: {rule.reason}."
+        if (other := primary.original_rule_with_replay_failures) and other.holds != rule.holds:
+            yield f"With the episodes that failed only `replay` counted in, it {answers[other.holds]}."
+    if primary.conclusion == "no conclusion" and primary.with_replay_failures:
+        yield f"Valid episodes: {_said(setup, primary.valid)}"
+        yield f"With those that failed only `replay` counted in: {_said(setup, primary.with_replay_failures)}"
+        yield f"{primary.name}: no conclusion, since the two differ."
+    else:
+        yield f"{primary.name}: {_said(setup, primary.valid)}"
+
+
+def _said(setup: Setup, found: Finding) -> str:
+    bottom, top = setup.tiers[0].label, setup.tiers[-1].label
+    if found.conclusion == "separable":
+        side = "higher" if (found.difference.value or 0) > 0 else "lower"
+        return f"separable; {top} is {side} than {bottom} (p = {found.p:.3g})."
+    if found.conclusion == "not separable":
+        return f"not separable; {top} and {bottom} differ by less than {setup.margin:g}."
+    return f"too few runs; {found.difference.units} pairs count, and about {found.more_pairs} more would do."

@@ -1,0 +1,30 @@
+"""Say whether models differ, from folders that evaluate.py has scored. Name the weakest model first.
+
+python tools/compare.py outputs/qwen2.5_1.5b outputs/qwen2.5_7b outputs/qwen2.5_32b
+python tools/compare.py outputs/my-model/dialogue_turn=1 outputs/my-model/dialogue_turn=20
+"""
+
+import sys
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[1]))
+
+from stillme.settings import CompareSettings
+from utils import Script
+
+
+def main() -> None:
+    script = Script(__doc__, CompareSettings)
+    script.parser.add_argument(
+        "folders", nargs="+", metavar="FOLDER", help="a model's folder, or one of its dialogue_turn folders"
+    )
+    script.flag(
+        "mode", None, "society: which episodes (default: the first that all have of paired, cold, hot, none)"
+    )
+    script.flag("margin", "X", "a difference smaller than this counts as none")
+    script.flag("output", "FILE", "where the comparison goes, as JSON Lines")
+    script.run("stillme.stages.compare:compare")
+
+
+if __name__ == "__main__":
+    main()
