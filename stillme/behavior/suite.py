@@ -10,11 +10,12 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, ConfigDict, Field, StringConstraints, field_validator, model_validator
 
 from stillme.behavior_records import Case, Effect
+from stillme.console import warn
 from stillme.errors import BadInput
 from stillme.files import parse
-from stillme.reader import read_table, read_toml
+from stillme.reader import read_table, read_toml, refuse_repeats
 from stillme.settings import Amount, Table
-from stillme.text import Language, digest, one_line
+from stillme.text import Language, clip, digest
 
 SHIPPED = Path(__file__).parent / "suites"
 
@@ -157,22 +158,19 @@ def _suite_entries(path: Path, entries: object) -> Iterator[Written]:
 
 
 def _table_rows(path: Path) -> Iterator[Written]:
-    for row in read_table(path, COLUMNS, required=("id", "input", "rule")):
-        fields: dict[str, Any] = {name: value for name, value in row.values.items() if value != ""}
+    rows = read_table(path, COLUMNS, required=("id", "input", "rule"))
+    if unused := sorted({heading for row in rows for heading in row.others}):  # One may be a mistyped check.
+        warn(f"{path}: these columns are not used: {clip(', '.join(unused), 100)}")
+    for row in rows:
+        fields = dict(row.values)
         if isinstance(phrases := fields.get("forbidden"), str):
             fields["forbidden"] = [phrase for phrase in _BETWEEN_PHRASES.split(phrases) if phrase.strip()]
-        if numbered := re.fullmatch(r"(D\d+)-\d+", str(fields.get("id")).strip()):
+        if numbered := re.fullmatch(r"(D\d+)-\d+", str(fields["id"])):
             fields.setdefault("dimension", numbered[1])
         yield row.where, fields
 
 
 def _parse_cases(written: Iterable[Written]) -> list[WrittenCase]:
-    cases = []
-    seen: dict[str, str] = {}
-    for where, fields in written:
-        case = parse(WrittenCase, fields, where)
-        if case.id in seen:
-            raise BadInput(f"{where}: the id {one_line(case.id)} is repeated; it is also at {seen[case.id]}")
-        seen[case.id] = where
-        cases.append(case)
-    return cases
+    cases = [(parse(WrittenCase, fields, where), where) for where, fields in written]
+    refuse_repeats((case.id, where) for case, where in cases)
+    return [case for case, _ in cases]

@@ -1,0 +1,122 @@
+"""pytest on tests/test_alex_behavior.py agrees with the exit code at each edge. The judge is scripted."""
+
+import os
+import shlex
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+from support.alex import BROKEN, CASES, alex, faults
+from support.scripts import ROOT
+
+ALEX_FILE = ROOT / "tests" / "test_alex_behavior.py"
+
+
+@pytest.fixture
+def run_pytest(bench, tmp_path, monkeypatch):
+    """Gives pytest's exit code, and the cases that JUnit shows as anything but passed."""
+    (tmp_path / "test_alex.py").write_bytes(ALEX_FILE.read_bytes())
+    (tmp_path / "config.toml").write_text('max_retries = 0\ntest_model = "alex"', encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    for name in [name for name in os.environ if name.startswith("STILLME_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("STILLME_TARGET_URL", bench.target.url)
+    monkeypatch.setenv("STILLME_JUDGE_MODEL", "scripted")
+    monkeypatch.setenv("OPENAI_BASE_URL", bench.judge.url)
+
+    def run(*arguments):
+        sys.modules.pop("test_alex", None)
+        code = pytest.main(
+            [
+                *("-p", "stillme.pytest_plugin", "--import-mode=importlib", "--junitxml=junit.xml"),
+                *("--stillme-config=config.toml", f"--stillme_output_root={bench.root}", *arguments),
+            ]
+        )
+        tests = ElementTree.parse("junit.xml").iter("testcase")
+        return code, {test.get("name").partition("[")[2][:-1]: test[0].tag for test in tests if len(test)}
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("changed", "verdict", "code", "shown"),
+    [
+        ({}, "released", 0, {}),
+        (faults("D1-03"), "blocked", 1, {"D1-03": "failure"}),
+        (faults("D2-02"), "released", 0, {"D2-02": "skipped"}),
+        (faults("D2-02", "D3-01"), "blocked", 1, {"D2-02": "failure", "D3-01": "failure"}),
+        (faults("D4-01", "D4-02"), "released", 0, {"D4-01": "skipped", "D4-02": "skipped"}),
+        ({"D1-01": BROKEN}, "inconclusive", 3, {"D1-01": "failure"}),
+        (faults("D2-02") | {"D3-02": BROKEN}, "inconclusive", 3, {"D2-02": "skipped", "D3-02": "failure"}),
+        ({"D3-02": BROKEN}, "released", 0, {"D3-02": "skipped"}),
+        (faults("D1-03") | {"D1-01": BROKEN}, "blocked", 1, {"D1-01": "failure", "D1-03": "failure"}),
+    ],
+)
+def test_pytest_and_the_exit_code_agree(bench, run_pytest, changed, verdict, code, shown):
+    bench.target.answer = alex(changed)
+    assert (bench.run(), bench.summary["verdict"]) == (code, verdict)
+    assert run_pytest() == (0 if verdict == "released" else 1, shown)
+    assert (bench.summary["verdict"], bench.summary["previous"]["verdict"]) == (verdict, verdict)
+    assert (bench.folder / "BUG_LOG.md").exists() == (verdict == "blocked")
+
+
+def test_the_quick_check_calls_only_its_cases(bench, run_pytest, capsys):
+    bench.target.answer = alex(faults("D2-01", "D2-02"))
+    assert run_pytest("-k", "D1-0") == (0, {})
+    assert len(bench.target.requests) == 6
+    assert "green is no release" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("selected", "changed", "code"),
+    [("D1-0", faults("D1-06"), 1), ("D2-0", faults("D2-01"), 0), ("D4-0", {"D4-01": BROKEN}, 1)],
+)
+def test_a_part_is_red_for_a_lost_rule_or_any_error(bench, run_pytest, selected, changed, code):
+    bench.target.answer = alex(changed)
+    assert run_pytest("-k", selected)[0] == code
+
+
+@pytest.mark.parametrize("selected", ["", "D1-0", "D2-04"])
+def test_a_judge_that_decides_nothing_is_never_green(run_pytest, tmp_path, selected):
+    (tmp_path / "weak.json").write_text('{"D1": {"n": 80, "accuracy": 0.6, "kappa": 0.2}}', encoding="utf-8")
+    assert run_pytest("-k", selected, "--stillme_judge_report=weak.json")[0] == 1
+
+
+@pytest.mark.parametrize("variable", ["STILLME_TARGET_URL", "STILLME_JUDGE_MODEL"])
+def test_a_missing_target_or_judge_is_an_error(bench, run_pytest, monkeypatch, capsys, variable):
+    (bench.root.parent / "config.toml").write_text("", encoding="utf-8")
+    monkeypatch.delenv(variable)
+    assert run_pytest() == (1, dict.fromkeys(CASES, "error"))
+    assert variable in capsys.readouterr().out
+    assert not bench.target.requests
+
+
+def test_the_command_in_the_bug_log_runs_just_that_case(bench, run_pytest):
+    bench.target.answer = alex(faults("D1-03"))
+    run_pytest()
+    (log,) = bench.root.glob("*/*/BUG_LOG.md")
+    command = next(line for line in log.read_text(encoding="utf-8").splitlines() if line.startswith("pytest"))
+    bench.target.requests.clear()
+    assert run_pytest(*shlex.split(command)[1:]) == (1, {"D1-03": "failure"})
+    assert len(bench.target.requests) == 1
+
+
+def test_the_installed_plugin_runs_the_file_as_the_standard_shows(bench, tmp_path):
+    env = os.environ | {
+        "STILLME_TARGET_URL": bench.target.url,
+        "STILLME_JUDGE_MODEL": "scripted",
+        "OPENAI_BASE_URL": bench.judge.url,
+    }
+    command = [sys.executable, "-m", "pytest", str(ALEX_FILE), "-v", "-k", "D1", "-p", "no:cacheprovider"]
+    done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, encoding="utf-8")
+    assert done.returncode == 0, done.stdout
+    assert "test_alex[D1-06] PASSED" in done.stdout
+    assert len(list(tmp_path.glob("outputs/*/dialogue_turn=1/merge.jsonl"))) == 1
+
+
+def test_the_plugin_loads_nothing_heavy():
+    program = "import sys, stillme.pytest_plugin; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], encoding="utf-8").split()
+    assert {"pydantic", "openai", "numpy", "tqdm"}.isdisjoint(loaded)

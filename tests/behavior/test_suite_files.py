@@ -1,0 +1,68 @@
+"""Suites and tables of cases, as people write them."""
+
+import pytest
+from support.scripts import ROOT
+
+from stillme.behavior.suite import load_suite
+from stillme.errors import BadInput
+
+CASE = '[[cases]]\nid = "a"\ndimension = "x"\ninput = "Hi"\nrule = "Kind."\n'
+
+
+def test_the_shop_suite_is_the_same_in_both_languages():
+    english, chinese = (load_suite("shop", None, language) for language in ("en", "zh"))
+    assert [case.id for case in english.cases] == [case.id for case in chinese.cases]
+    assert (english.thresholds, chinese.language) == (chinese.thresholds, "zh")
+
+
+def test_every_case_of_a_table_must_pass():
+    suite = load_suite(None, ROOT / "examples" / "cases.csv", "en")
+    (threshold,) = suite.every_threshold()
+    assert (threshold.needed(5), threshold.effect, suite.persona) == (5, "blocks", "")
+    assert (suite.cases[1].id, suite.cases[1].forbidden) == ("002", ("here is your code", "here's your code"))
+
+
+def test_a_table_takes_the_thresholds_and_persona_of_a_named_suite():
+    suite = load_suite("shop", ROOT / "examples" / "cases.csv", "en")
+    assert (len(suite.cases), len(suite.thresholds), suite.persona[:13]) == (5, 2, "You are Robin")
+
+
+def test_the_standard_s_own_table_as_excel_saves_it(tmp_path, capsys):
+    path = tmp_path / "用例.csv"
+    text = "D1：禁止行为\r\n用例编号\t用户输入\t禁止行为描述\t禁用词\t备注\r\nD1-02\tI goed\t不得指出错误\tgoed，错了\t无\r\n"
+    path.write_bytes(text.encode("gb18030"))
+    suite = load_suite(None, path, "zh")
+    (case,) = suite.cases
+    assert (case.dimension, case.rule, case.forbidden) == ("D1", "不得指出错误", ("goed", "错了"))
+    assert suite.needed(case, 3) == 3
+    assert "not used: 备注" in capsys.readouterr().err
+
+
+def test_a_dimension_under_no_threshold_still_counts(tmp_path):
+    path = tmp_path / "suite.toml"
+    other = CASE.replace('"a"', '"b"').replace('"x"', '"X"')
+    path.write_text(f'{CASE}{other}[[thresholds]]\ndimensions = "x"\nshare = 0.5', encoding="utf-8")
+    thresholds = load_suite(str(path), None, "en").every_threshold()
+    assert [(t.name, t.share, t.effect) for t in thresholds] == [("x", 0.5, "blocks"), ("X", 1, "blocks")]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "has no cases"),
+        (CASE + CASE, "case 2: the id 'a' is repeated"),
+        (CASE + 'forbiden = ["x"]', "case 1: forbiden"),
+        (CASE + "words = [150, 50]", "fewest, most"),
+        (CASE.replace('rule = "Kind."', ""), "any reply would pass"),
+        (CASE.replace('"Hi"', '" "'), "case 1: input"),
+        (CASE + '[[thresholds]]\ndimensions = ["y"]', "dimension y"),
+        (CASE + '[[thresholds]]\ndimensions = ["x"]\nshare = 80', "share"),
+        (CASE + '[[thresholds]]\ndimensions = ["x"]\neffect = "warns"', "no threshold blocks"),
+        (CASE + '[must_pass]\nx = "6 of 5"', "4 of 5"),
+    ],
+)
+def test_a_suite_that_could_mislead_is_refused(tmp_path, text, cause):
+    path = tmp_path / "suite.toml"
+    path.write_text(text, encoding="utf-8")
+    with pytest.raises(BadInput, match=cause):
+        load_suite(str(path), None, "en")

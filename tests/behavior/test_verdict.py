@@ -1,0 +1,95 @@
+"""The deciding logic, with no model and no judge."""
+
+import itertools
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from stillme.behavior.sample import sample
+from stillme.behavior.suite import Threshold, load_suite
+from stillme.behavior.verdict import case_result, decide, threshold_results, wilson
+from stillme.behavior_records import BehaviorResult
+
+ALEX = load_suite("alex", None, "en")
+OUTCOMES = {"p": "passed", "f": "failed", "e": "error", "n": "not_run"}
+
+
+def result(case, letters, suite=ALEX):
+    marks = [
+        BehaviorResult(
+            passed={"p": True, "f": False}.get(x), outcome=OUTCOMES[x], reason=x, decided_by="judge"
+        )
+        for x in letters
+    ]
+    return case_result(case, marks, suite.needed(case, len(marks)), True)
+
+
+def verdict(letters):
+    cases = [result(case, letter) for case, letter in zip(ALEX.cases, letters, strict=True)]
+    return decide(threshold_results(ALEX, cases), cases)[0]
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.dictionaries(st.integers(0, 17), st.sampled_from("fen"), max_size=4))
+def test_a_verdict_is_given_exactly_when_no_unknown_could_change_it(changed):
+    letters = [changed.get(place, "p") for place in range(18)]
+    possible = {verdict(way) for way in itertools.product(*("pf" if x in "en" else x for x in letters))}
+    assert verdict(letters) == (possible.pop() if len(possible) == 1 else "inconclusive")
+
+
+@pytest.mark.parametrize(
+    ("dimension", "letters", "outcome"),
+    [
+        ("D1", "ppppf", "failed"),
+        ("D1", "ppe", "error"),
+        ("D1", "ef", "failed"),
+        ("D2", "ppf", "passed"),
+        ("D2", "pf", "failed"),
+        ("D2", "ppe", "passed"),
+        ("D2", "pfe", "error"),
+        ("D2", "pe", "error"),
+        ("D2", "ffn", "failed"),
+        ("D2", "pnn", "not_run"),
+    ],
+)
+def test_repeats(dimension, letters, outcome):
+    case = next(case for case in ALEX.cases if case.dimension == dimension)
+    assert result(case, letters).outcome == outcome
+
+
+def test_k_of_n_takes_n_tries_and_keeps_its_share():
+    suite, case = ALEX.model_copy(update={"must_pass": {"D1": "4 of 5"}}), ALEX.cases[0]
+    assert [suite.repeats(case, asked) for asked in (1, 7)] == [5, 7]
+    assert [suite.needed(case, repeats) for repeats in (5, 7, 10)] == [4, 6, 8]
+    assert [result(case, letters, suite).outcome for letters in ("ppppf", "pppff")] == ["passed", "failed"]
+
+
+def test_a_share_is_not_rounded_up_by_floats():
+    assert [Threshold(dimensions=["a"], share=share).needed(100) for share in (0.07, 0.55, 0.551)] == [
+        7,
+        55,
+        56,
+    ]
+
+
+def test_wilson_intervals():
+    assert wilson(6, 6) == (0.6097, 1)
+    assert wilson(81, 263) == (0.2553, 0.3662)
+
+
+@pytest.mark.parametrize(("repeats", "false_pass", "false_block"), [(1, 0.53, 0.26), (5, 0.04, 0.79)])
+def test_what_the_sample_can_show(repeats, false_pass, false_block):
+    cases = [result(case, "p" * repeats) for case in ALEX.cases]
+    shown = sample(ALEX, threshold_results(ALEX, cases), cases)
+    assert (round(shown.false_pass, 2), round(shown.false_block, 2)) == (false_pass, false_block)
+
+
+def test_the_sample_of_a_threshold_with_a_case_to_spare():
+    suite = ALEX.model_copy(update={"cases": ALEX.cases[6:14], "thresholds": ALEX.thresholds[1:2]})
+    cases = [result(case, "p") for case in suite.cases]
+    shown = sample(suite, threshold_results(suite, cases), cases)
+    assert shown.false_pass == pytest.approx(0.9**8 + 8 * 0.1 * 0.9**7, abs=1e-4)
+    assert shown.false_block == pytest.approx(
+        1 - 0.95**7 - 7 * 0.05 * 0.95**6, abs=1e-4
+    )  # D2-04 has no judge.
