@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from stillme.events import Seat
 
-_COMMAND = re.compile(r"[ \t`*]*/([A-Za-z]+)(?![\w/.-]*[/.]\w)[:：]?(.*)")
+_COMMAND = re.compile(r"[ \t`*>-]*/([A-Za-z]++)(?![\w-]*[/.]\w)[:：]?(.*)", re.ASCII)
 """A path at the start of a line, such as /world/a.txt, is speech."""
 _FENCE = "```"
 
@@ -33,6 +33,8 @@ def read_reply(reply: str, name: str, peers: Mapping[Seat, str], tools: Collecti
             rest = rest.rstrip("`*").strip()
         if verb == "run":
             rest = _code(rest, lines)
+        elif verb == "think" and not rest:  # What is meant to be private must not be said aloud.
+            rest = _paragraph(lines)
         if verb != "pass":
             yield _action(verb, rest, peers, tools) or Action("mistyped", f"/{found[1][:20]}")
         elif rest.strip(" .-。"):
@@ -50,6 +52,14 @@ def _action(verb: str, rest: str, peers: Mapping[Seat, str], tools: Collection[s
     elif rest and (verb in ("think", "recall") or verb in tools):
         return Action(verb, rest)  # type: ignore[arg-type]
     return None
+
+
+def _paragraph(lines: list[str]) -> str:
+    """The lines up to a blank one or a command, taken off `lines`."""
+    taken = []
+    while lines and lines[-1].strip() and not _COMMAND.fullmatch(lines[-1]):
+        taken.append(lines.pop())
+    return "\n".join(taken)
 
 
 def _code(rest: str, lines: list[str]) -> str:

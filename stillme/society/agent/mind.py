@@ -1,6 +1,7 @@
 """An agent's state, which is its card and its memory, and the prompt that they make."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain, repeat, zip_longest
 
 from stillme.chat import Message, merge_neighbours
 from stillme.events import (
@@ -21,6 +22,9 @@ from stillme.society.agent.wire import Ask, Embed, Setup, SummaryJob
 from stillme.society.prompts import labelled, with_card
 from stillme.text import clip
 
+CUES = 5
+"""Enough for the host and for each peer, aloud and in private."""
+
 
 class Mind:
     def __init__(self, setup: Setup, memory: Memory, ask: Ask) -> None:
@@ -28,7 +32,7 @@ class Mind:
         self.name = setup.names[setup.seat]
         self.peers = {seat: name for seat, name in setup.names.items() if seat != setup.seat}
         self.memory = memory
-        self.just_heard: list[str] = []
+        self._just_heard: list[str] = []
         self._ask = ask
         self._prompts = setup.prompts
         self._card: str | None = None
@@ -45,7 +49,7 @@ class Mind:
                     memory.append(
                         event.content, prompts.privately.format(name=name) if event.private else name
                     )
-                    self.just_heard.append(event.content)
+                    self._just_heard.append(event.content)
                 case Notice():
                     memory.append(event.content, prompts.notice)
                     if event.about == "return":
@@ -98,9 +102,21 @@ class Mind:
             messages.append(from_others(self.show_recalled(recalled)))
         return merge_neighbours(messages)
 
-    def recall(self, query: str, *, skip_shown: bool) -> list[Passage]:
-        vector = self._vectors(Embed([query], "query"))[0] if self.setup.embeddings else None
-        return self.memory.recall(query, vector, skip_shown=skip_shown)
+    def recall(self, query: str) -> list[Passage]:
+        return self._search([query], skip_shown=False)[0]
+
+    def cued(self) -> list[Passage]:
+        """What the newest messages bring to mind. They take turns, so that a long one drowns no question."""
+        settings = self.memory.settings
+        found = self._search(self._just_heard[-CUES:], skip_shown=True) if self._just_heard else []
+        hits: list[Passage] = []
+        room = settings.recall_budget
+        for hit in filter(None, chain.from_iterable(zip_longest(*found))):
+            size = settings.size(hit.text, hit.speaker)
+            if size <= room and not any(set(hit.ids).intersection(taken.ids) for taken in hits):
+                hits.append(hit)
+                room -= size
+        return hits[: settings.hits]
 
     def show_recalled(self, hits: Sequence[Passage]) -> str:
         """In time order, each with its round and whether a summary now stands over it."""
@@ -109,6 +125,12 @@ class Mind:
             when = prompts.recalled_within if hit.path else prompts.recalled_round
             lines.append(self._line(hit, "" if hit.height else when.format(turn=hit.first_round)))
         return "\n".join([prompts.recalled, *lines]) if hits else prompts.nothing_recalled
+
+    def _search(self, queries: list[str], *, skip_shown: bool) -> list[list[Passage]]:
+        vectors = self._vectors(Embed(queries, "query")) if self.setup.embeddings else repeat(None)
+        return [
+            self.memory.recall(q, v, skip_shown=skip_shown) for q, v in zip(queries, vectors, strict=False)
+        ]
 
     def _line(self, passage: Passage, when: str = "") -> str:
         summary = self._prompts.summary.format(first=passage.first_round, last=passage.last_round)
@@ -128,7 +150,7 @@ class Mind:
         if self.setup.embeddings and (texts := self.memory.wanted_embeddings()):
             self.memory.add_embeddings(dict(zip(texts, self._vectors(Embed(texts, "passage")), strict=True)))
         self.memory.tick()
-        self.just_heard, self._return_notice = [], None
+        self._just_heard, self._return_notice = [], None
 
     def _vectors(self, question: Embed) -> list[Sequence[float]]:
         return [memoryview(vector).cast("f") for vector in self._ask(question)]

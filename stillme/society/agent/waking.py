@@ -28,7 +28,7 @@ class Waking:
 
     def run(self) -> list[Event]:
         mind, prompts = self._mind, self._mind.setup.prompts
-        cued = self._recall("\n".join(mind.just_heard), cued=True) if mind.just_heard else []
+        cued = self._recalled(None, mind.cued())
         messages = [*mind.context(cued), from_others(prompts.cue.format(turn=self._turn, name=mind.name))]
         tools = ("read", "run") if mind.setup.tools else ()
         cut = False
@@ -61,7 +61,7 @@ class Waking:
                 pass
             case "recall":
                 self._tools_used += 1
-                return self._mind.show_recalled(self._recall(action.text, cued=False))
+                return self._mind.show_recalled(self._recalled(action.text, self._mind.recall(action.text)))
             case "read" | "run":
                 self._tools_used += 1
                 use, *changes = self._ask(UseTool(action.verb, action.text, self._tools_used - 1))
@@ -69,13 +69,10 @@ class Waking:
                 return labelled(self._mind.setup.prompts.output, use.content)
         return None
 
-    def _recall(self, query: str, *, cued: bool) -> Sequence[Passage]:
-        hits = self._mind.recall(query, skip_shown=cued)
-        if hits or not cued:
+    def _recalled(self, query: str | None, hits: Sequence[Passage]) -> Sequence[Passage]:
+        if hits or query:
             ids = tuple(node for hit in hits for node in hit.ids)
-            self._events.append(
-                Recall(turn=self._turn, seat=self._seat, query=None if cued else query, node_ids=ids)
-            )
+            self._events.append(Recall(turn=self._turn, seat=self._seat, query=query, node_ids=ids))
         return hits
 
     def _messages(self, cut: bool) -> list[Speech]:
