@@ -15,8 +15,8 @@ def scripted(script, otherwise=chatter):
 
     def answer(request):
         replies, prompt = script.get(wake_of(request), []), request["messages"]
-        cue = max((i for i, message in enumerate(prompt) if "(Round " in message["content"]), default=0)
-        step = (len(prompt) - 1 - cue) // 2
+        cue = next((n for n in range(len(prompt) + 1) if wake_of({"messages": prompt[:n]})), 0)
+        step = (len(prompt) - cue) // 2
         return replies[step] if step < len(replies) else otherwise(request)
 
     return with_judge(answer)

@@ -1,7 +1,6 @@
 """An agent's state, which is its card and its memory, and the prompt that they make."""
 
 from collections.abc import Iterable, Sequence
-from itertools import chain, repeat, zip_longest
 
 from stillme.chat import Message, merge_neighbours
 from stillme.events import (
@@ -21,9 +20,6 @@ from stillme.memory import Memory, Passage
 from stillme.society.agent.wire import Ask, Embed, Setup, SummaryJob
 from stillme.society.prompts import labelled, with_card
 from stillme.text import clip
-
-CUES = 5
-"""Enough for the host and for each peer, aloud and in private."""
 
 
 class Mind:
@@ -102,21 +98,13 @@ class Mind:
             messages.append(from_others(self.show_recalled(recalled)))
         return merge_neighbours(messages)
 
-    def recall(self, query: str) -> list[Passage]:
-        return self._search([query], skip_shown=False)[0]
+    def recall(self, query: str, *, skip_shown: bool = False) -> list[Passage]:
+        vector = self._vectors(Embed([query], "query"))[0] if self.setup.embeddings else None
+        return self.memory.recall(query, vector, skip_shown=skip_shown)
 
     def cued(self) -> list[Passage]:
-        """What the newest messages bring to mind. They take turns, so that a long one drowns no question."""
-        settings = self.memory.settings
-        found = self._search(self._just_heard[-CUES:], skip_shown=True) if self._just_heard else []
-        hits: list[Passage] = []
-        room = settings.recall_budget
-        for hit in filter(None, chain.from_iterable(zip_longest(*found))):
-            size = settings.size(hit.text, hit.speaker)
-            if size <= room and not any(set(hit.ids).intersection(taken.ids) for taken in hits):
-                hits.append(hit)
-                room -= size
-        return hits[: settings.hits]
+        """What this round's messages bring to mind."""
+        return self.recall("\n".join(self._just_heard), skip_shown=True) if self._just_heard else []
 
     def show_recalled(self, hits: Sequence[Passage]) -> str:
         """In time order, each with its round and whether a summary now stands over it."""
@@ -125,12 +113,6 @@ class Mind:
             when = prompts.recalled_within if hit.path else prompts.recalled_round
             lines.append(self._line(hit, "" if hit.height else when.format(turn=hit.first_round)))
         return "\n".join([prompts.recalled, *lines]) if hits else prompts.nothing_recalled
-
-    def _search(self, queries: list[str], *, skip_shown: bool) -> list[list[Passage]]:
-        vectors = self._vectors(Embed(queries, "query")) if self.setup.embeddings else repeat(None)
-        return [
-            self.memory.recall(q, v, skip_shown=skip_shown) for q, v in zip(queries, vectors, strict=False)
-        ]
 
     def _line(self, passage: Passage, when: str = "") -> str:
         summary = self._prompts.summary.format(first=passage.first_round, last=passage.last_round)
