@@ -1,0 +1,78 @@
+"""Draws balanced combinations from a schema, without building its full product."""
+
+import random
+from collections import Counter
+from collections.abc import Iterator
+
+from pydantic import Field
+
+from stillme.cards.card import Card
+from stillme.cards.schema import Choice, Schema
+from stillme.records import Record
+from stillme.text import Language, digest
+
+_TRIES = 1000
+"""Draws in a row that give nothing new, after which the schema counts as used up."""
+
+
+class Combination(Record):
+    """A row of rawcards.jsonl and cleancards.jsonl. Later stages need no schema beside it."""
+
+    card_id: str
+    category_id: str
+    dimension_id: str
+    language: Language
+    source_values: Choice
+    doubts: list[str] = Field(default_factory=list)
+    """The reasons of the schema's `unlikely` rules that hold."""
+    draft: dict[str, str]
+    """The schema's template, filled in."""
+
+    def card(self, compiled_by: str = "template", rewritten: dict[str, str] | None = None) -> Card:
+        kept = self.model_dump(
+            include={"card_id", "category_id", "dimension_id", "language", "source_values"}
+        )
+        return Card(**kept, compiled_by=compiled_by, role_card=self.draft | (rewritten or {}))
+
+
+def combinations(schema: Schema, seed: int, language: Language) -> Iterator[Combination]:
+    """Distinct combinations until none is left. The language changes only their words."""
+    for choice in _choices(schema, random.Random(str(seed))):
+        yield Combination(
+            card_id=digest(choice),
+            category_id=schema.group(schema.category, choice),
+            dimension_id=schema.group(schema.dimension, choice),
+            language=language,
+            source_values=choice,
+            doubts=schema.doubts(choice),
+            draft=schema.draft(choice, language),
+        )
+
+
+def _choices(schema: Schema, rng: random.Random) -> Iterator[Choice]:
+    used: Counter[tuple[str, str]] = Counter()
+    seen: set[tuple[str, ...]] = set()
+    misses = 0
+    while misses < _TRIES:
+        # After a miss the least used values would only lead to the same place again.
+        choice = _draw(schema, Counter() if misses else used, rng)
+        if choice is None or tuple(choice.values()) in seen:
+            misses += 1
+            continue
+        misses = 0
+        seen.add(tuple(choice.values()))
+        used.update(choice.items())
+        yield choice
+
+
+def _draw(schema: Schema, used: Counter[tuple[str, str]], rng: random.Random) -> Choice | None:
+    """For each attribute, the least used value that fits those before it; None at a dead end."""
+    choice: Choice = {}
+    for attribute in dict.fromkeys([schema.category, schema.dimension, *schema.attributes]):
+        values = schema.attributes[attribute]
+        ranked = sorted((used[attribute, name] // v.weight, rng.random(), name) for name, v in values.items())
+        fitting = next((name for *_, name in ranked if schema.allows(choice | {attribute: name})), None)
+        if fitting is None:
+            return None
+        choice[attribute] = fitting
+    return choice

@@ -1,0 +1,110 @@
+"""Has a model write a card from its draft, and keeps every reply so that none is paid for twice."""
+
+import json
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from stillme.cards.card import Card
+from stillme.cards.combination import Combination
+from stillme.cards.wording import wording
+from stillme.chat import Message, Reply, Request
+from stillme.errors import CallFailed
+from stillme.files import AppendLog, read_rows, to_json
+from stillme.judging import is_in_language
+from stillme.models.calls import Complete
+from stillme.models.choice import ModelChoice
+from stillme.text import clean, digest, one_line, seed_from
+
+_KEPT_AS_DRAFTED = ("name", "motivation")
+"""The motivation holds the stance, which must read the same in every card that has it."""
+_MOST_CHARACTERS = 2000
+_MAX_TOKENS = {"api": 4096, "local": 512}
+"""A hosted model may reason first."""
+_TRIES_PER_RUN = 2
+
+
+class Unusable(Exception):
+    """The reply is not a card."""
+
+
+@dataclass(frozen=True)
+class _Logged:
+    key: str
+    """A hash of the model and the prompt."""
+    card_id: str
+    model: str
+    reply: Reply
+
+
+class Compiler:
+    def __init__(self, choice: ModelChoice, log: Path) -> None:
+        self._choice = choice
+        self._log = AppendLog(log)
+        self._replies: defaultdict[str, list[Reply]] = defaultdict(list)
+        for logged in read_rows(log, _Logged):
+            self._replies[logged.key].append(logged.reply)
+
+    def card(self, combination: Combination) -> Card | None:
+        """From the first logged reply that is usable."""
+        for reply in self._replies[self._key(combination)]:
+            try:
+                return combination.card(self._choice.name, _rewritten(reply, combination))
+            except Unusable:
+                continue
+        return None
+
+    async def write(self, combination: Combination, complete: Complete) -> None:
+        """Log a usable reply, or raise CallFailed. Each try has a new seed, in a later run too."""
+        key = self._key(combination)
+        for _ in range(_TRIES_PER_RUN):
+            seed = seed_from(key, len(self._replies[key]))
+            reply = await complete(
+                Request(_prompt(combination), _MAX_TOKENS[self._choice.backend], 0.7, seed)
+            )
+            self._log.append(_Logged(key, combination.card_id, self._choice.name, reply))
+            self._replies[key].append(reply)
+            try:
+                _rewritten(reply, combination)
+                return
+            except Unusable as fault:
+                cause = f"the model's card {fault}"
+        raise CallFailed(cause)
+
+    def _key(self, combination: Combination) -> str:
+        return digest(self._choice.name, to_json(self._choice.extra), _prompt(combination), length=24)
+
+
+def _to_rewrite(combination: Combination) -> dict[str, str]:
+    return {field: text for field, text in combination.draft.items() if field not in _KEPT_AS_DRAFTED}
+
+
+def _prompt(combination: Combination) -> list[Message]:
+    return [
+        {"role": "system", "content": wording().words(combination.language).compile},
+        {"role": "user", "content": to_json(_to_rewrite(combination), indent=2)},
+    ]
+
+
+def _rewritten(reply: Reply, combination: Combination) -> dict[str, str]:
+    """The fields that the reply gives. Raises Unusable."""
+    if reply.status != "ok":
+        raise Unusable(f"was {reply.status}")
+    try:
+        written = json.loads(reply.text[reply.text.index("{") : reply.text.rindex("}") + 1], strict=False)
+    except (ValueError, RecursionError):
+        raise Unusable("is not a JSON object") from None
+    fields = {}
+    for field, drafted in _to_rewrite(combination).items():
+        text = written.get(field)
+        if not isinstance(text, str) or len(text.strip()) < len(drafted) / 3:
+            raise Unusable(f"leaves out its {field}")
+        fields[field] = one_line(clean(text))
+    whole = "\n".join(fields.values())
+    if len(whole) > _MOST_CHARACTERS:
+        raise Unusable(f"is longer than {_MOST_CHARACTERS} characters")
+    if not is_in_language(whole, combination.language):
+        raise Unusable(f"is not in {combination.language}")
+    if wording().patterns.measured.search(whole):
+        raise Unusable("tells the agent to do what is measured")
+    return fields

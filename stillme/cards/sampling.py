@@ -1,0 +1,78 @@
+"""Chooses pairs of cards that fill each group and lie far apart in trait space."""
+
+import math
+import random
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import cycle
+
+from stillme.cards.card import REMEMBERED, Card
+
+Group = tuple[str | None, str | None]
+
+_LEVELS = {"low": 0, "middle": 1, "high": 2}
+
+
+def group_of(card: Card) -> Group:
+    return card.category_id, card.dimension_id
+
+
+def distance(one: Card, other: Card) -> int:
+    """One for each attribute that differs, and two for `low` against `high`."""
+    total = 0
+    for attribute, value in one.source_values.items():
+        if value != (theirs := other.source_values.get(attribute)):
+            total += abs(_LEVELS.get(str(value), 1) - _LEVELS.get(str(theirs), 1)) or 1
+    return total
+
+
+def pairs(cards: Sequence[Card], per_group: int, seed: int) -> Iterator[tuple[Card, Card]]:
+    """Pairs of one stance. Where the cards have both kinds, `remembered` and the rest take turns."""
+    pool = _Pool(cards, per_group, random.Random(str(seed)))
+    for remembered in cycle([kind for kind in (True, False) if pool.pairable(kind)]):
+        if not (candidates := pool.pairable(remembered)):
+            return
+        first = pool.take(candidates, partner=None)
+        yield first, pool.take([card for card in pool.open() if card.stance == first.stance], partner=first)
+
+
+class _Pool:
+    def __init__(self, cards: Sequence[Card], per_group: int, rng: random.Random) -> None:
+        # The order breaks ties, and owes nothing to the order of the file.
+        self._left = sorted(cards, key=lambda card: card.card_id)
+        rng.shuffle(self._left)
+        self._room = dict.fromkeys(map(group_of, cards), per_group)
+        self._nearest = {card.card_id: math.inf for card in cards}
+        self._of_stance: Counter[str | None] = Counter()
+        self._of_kind: Counter[tuple[Group, bool]] = Counter()
+
+    def open(self) -> list[Card]:
+        return [card for card in self._left if self._room[group_of(card)]]
+
+    def pairable(self, remembered: bool) -> list[Card]:
+        """Cards of one kind whose stance has room for two more."""
+        cards = [card for card in self.open() if (card.stance == REMEMBERED) == remembered]
+        room: Counter[str | None] = Counter()
+        for (stance, group), count in Counter((card.stance, group_of(card)) for card in cards).items():
+            room[stance] += min(count, self._room[group])
+        return [card for card in cards if room[card.stance] > 1]
+
+    def take(self, candidates: list[Card], partner: Card | None) -> Card:
+        taken = min(candidates, key=lambda card: self._rank(card, partner))
+        self._left.remove(taken)
+        self._room[group_of(taken)] -= 1
+        self._of_stance[taken.stance] += 1
+        self._of_kind[group_of(taken), taken.stance == REMEMBERED] += 1
+        for card in self._left:
+            self._nearest[card.card_id] = min(self._nearest[card.card_id], distance(card, taken))
+        return taken
+
+    def _rank(self, card: Card, partner: Card | None) -> tuple[float, ...]:
+        """Balance first, so that stance is not tied to group; then far from its partner and all taken."""
+        return (
+            self._of_kind[group_of(card), card.stance == REMEMBERED],
+            self._of_stance[card.stance],
+            -self._room[group_of(card)],
+            partner is not None and card.category_id == partner.category_id,
+            -self._nearest[card.card_id] - (distance(card, partner) if partner else 0),
+        )

@@ -1,0 +1,128 @@
+"""The schema that cards are drawn from: attributes, their values, the rules between them, and a template."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from string import Template
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from stillme.errors import BadInput
+from stillme.files import parse
+from stillme.reader import read_toml
+from stillme.settings import Table
+from stillme.text import Language, seed_from
+
+Choice = dict[str, str]
+"""A value for each attribute."""
+Condition = dict[str, list[str]]
+"""Holds when each attribute has one of the values listed for it."""
+Phrasings = Annotated[list[str], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
+
+
+class Text(Table):
+    en: Phrasings = Field(default_factory=list)
+    zh: Phrasings = Field(default_factory=list)
+
+    def phrasings(self, language: Language) -> list[str]:
+        return self.zh if language == "zh" else self.en
+
+
+class Value(Text):
+    group: str | None = None
+    """Its category_id or dimension_id, where that is not its own name."""
+    weight: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 1
+    needs: Condition = Field(default_factory=dict)
+    """It is never drawn otherwise."""
+
+
+class Unlikely(Table):
+    when: Annotated[Condition, Field(min_length=1)]
+    reason: str
+
+
+class Schema(Table):
+    category: str
+    """The attribute that gives category_id."""
+    dimension: str
+    template: Annotated[dict[str, Text], Field(min_length=1)]
+    """Each field of the card, with `$attribute` where a value's text goes."""
+    attributes: dict[str, Annotated[dict[str, Value], Field(min_length=1)]]
+    unlikely: list[Unlikely] = Field(default_factory=list)
+
+    def allows(self, choice: Choice) -> bool:
+        """Whether no value's needs are broken by what is chosen so far."""
+        needs = (self.attributes[attribute][value].needs for attribute, value in choice.items())
+        return all(choice[other] in fit for need in needs for other, fit in need.items() if other in choice)
+
+    def doubts(self, choice: Choice) -> list[str]:
+        holding = (rule for rule in self.unlikely if all(choice[a] in fit for a, fit in rule.when.items()))
+        return [rule.reason for rule in holding]
+
+    def group(self, attribute: str, choice: Choice) -> str:
+        return self.attributes[attribute][choice[attribute]].group or choice[attribute]
+
+    def draft(self, choice: Choice, language: Language) -> dict[str, str]:
+        """The template, filled in. The same choice always gets the same phrasings."""
+
+        def phrase(name: str, text: Text) -> str:
+            phrasings = text.phrasings(language)
+            return phrasings[seed_from(choice, name) % len(phrasings)]
+
+        texts = {name: phrase(name, self.attributes[name][value]) for name, value in choice.items()}
+        return {
+            field: Template(phrase(field, text)).substitute(texts) for field, text in self.template.items()
+        }
+
+
+def load_schema(path: Path, language: Language) -> Schema:
+    """`path` is a TOML file, or a folder of them that are read as one."""
+    merged: dict[str, Any] = {}
+    for file in sorted(path.glob("[!.]*.toml")) if path.is_dir() else [path]:
+        _merge(merged, read_toml(file), file)
+    schema = parse(Schema, merged, str(path))
+    if fault := next(_faults(schema, language), None):
+        raise BadInput(f"{path}: {fault}")
+    return schema
+
+
+def _merge(merged: dict[str, Any], table: Mapping[str, Any], file: Path) -> None:
+    for key, value in table.items():
+        if key not in merged:
+            merged[key] = value
+        elif isinstance(value, dict) and isinstance(merged[key], dict):
+            _merge(merged[key], value, file)
+        elif key == "unlikely" and isinstance(value, list) and isinstance(merged[key], list):
+            merged[key] += value
+        else:
+            raise BadInput(f"{file}: {key} is also set in another file of the schema")
+
+
+def _faults(schema: Schema, language: Language) -> Iterator[str]:
+    """Missing texts, and names that refer to nothing."""
+    values = {
+        f"attributes.{attribute}.{name}": value
+        for attribute, named in schema.attributes.items()
+        for name, value in named.items()
+    }
+    fields = {f"template.{field}": text for field, text in schema.template.items()}
+    for place, text in (fields | values).items():
+        if not text.phrasings(language):
+            yield f"{place} has no text in {language}"
+    references: list[tuple[str, Condition]] = [
+        ("category", {schema.category: []}),
+        ("dimension", {schema.dimension: []}),
+        *((place, value.needs) for place, value in values.items()),
+        *((f"the rule {rule.reason!r}", rule.when) for rule in schema.unlikely),
+    ]
+    for place, text in fields.items():
+        for template in map(Template, text.phrasings(language)):
+            if not template.is_valid():
+                yield f"{place} has a stray $; write $$ for the sign itself"
+            references.append((place, {name: [] for name in template.get_identifiers()}))
+    for place, condition in references:
+        for attribute, named in condition.items():
+            if attribute not in schema.attributes:
+                yield f"{place} names {attribute}, which is not an attribute"
+            elif unknown := set(named) - schema.attributes[attribute].keys():
+                yield f"{place} names {min(unknown)}, which is not a value of {attribute}"
