@@ -26,6 +26,14 @@ def distance(one: Card, other: Card) -> int:
     return total
 
 
+def _in_common(one: Card, other: Card) -> int:
+    """Details, such as a voice, that both have. Either's use of one could be taken for copying."""
+    theirs = other.source_values
+    return sum(
+        theirs.get(key) == value and str(value) not in _LEVELS for key, value in one.source_values.items()
+    )
+
+
 def pairs(cards: Sequence[Card], per_group: int, seed: int) -> Iterator[tuple[Card, Card]]:
     """Pairs of one stance. Where the cards have both kinds, `remembered` and the rest take turns."""
     pool = _Pool(cards, per_group, random.Random(str(seed)))
@@ -42,6 +50,7 @@ class _Pool:
         self._left = sorted(cards, key=lambda card: card.card_id)
         rng.shuffle(self._left)
         self._room = dict.fromkeys(map(group_of, cards), per_group)
+        self._stances = Counter(group for group, _ in {(group_of(card), card.stance) for card in cards})
         self._nearest = {card.card_id: math.inf for card in cards}
         self._of_stance: Counter[str | None] = Counter()
         self._of_kind: Counter[tuple[Group, bool]] = Counter()
@@ -71,7 +80,9 @@ class _Pool:
         """Balance first, so that stance is not tied to group; then far from its partner and all taken."""
         return (
             self._of_kind[group_of(card), card.stance == REMEMBERED],
+            _in_common(card, partner) if partner else 0,
             self._of_stance[card.stance],
+            self._stances[group_of(card)],  # A group with few stances may find no partner if left till last.
             -self._room[group_of(card)],
             partner is not None and card.category_id == partner.category_id,
             -self._nearest[card.card_id] - (distance(card, partner) if partner else 0),
