@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Set up both sandbox back ends on Debian 12, with no image registry. Does only what is missing.
 #
-#     tools/setup_sandbox.sh
+#     tools/setup_sandbox.sh [MORE DEBIAN PACKAGES]
 set -euo pipefail
 
 context="$(cd "$(dirname "$0")/../stillme/sandbox" && pwd)"
@@ -38,7 +38,7 @@ build_base() {
     podman import --quiet "$scratch/base.tar" "$base" >/dev/null
 }
 
-install_missing bubblewrap python3 podman runc
+install_missing bubblewrap python3 podman runc "$@"
 # Podman without root needs these as well.
 [ "$(id -u)" = 0 ] || install_missing uidmap fuse-overlayfs
 

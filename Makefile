@@ -1,0 +1,43 @@
+# `make demo` and `make test` each set up all that they need, Python packages in .venv.
+
+PYTHON ?= python3
+BIN := .venv/bin
+DEMO := --output_root outputs/demo
+CARDS := outputs/demo/cards
+
+.PHONY: setup demo test lint system
+
+setup: .venv/.product
+
+# All six stages, with the small local model. Your own cards and results are left alone.
+demo: setup
+	$(BIN)/python role-card/combination.py --output $(CARDS)/rawcards.jsonl
+	$(BIN)/python role-card/filteration.py --input $(CARDS)/rawcards.jsonl \
+		--output $(CARDS)/filtercards.jsonl --clean_output $(CARDS)/cleancards.jsonl
+	$(BIN)/python role-card/compile.py --input $(CARDS)/cleancards.jsonl --output $(CARDS)/compiledcards.jsonl
+	$(BIN)/python role-card/sample.py --input $(CARDS)/compiledcards.jsonl --output $(CARDS)/sampledcards.jsonl
+	$(BIN)/python get_response.py $(DEMO) --role_card_path $(CARDS)/sampledcards.jsonl
+	$(BIN)/python evaluate.py $(DEMO)
+
+test:
+	$(MAKE) --no-print-directory --jobs 2 lint system
+	$(BIN)/pytest --numprocesses 2 --dist worksteal --ignore tests/test_alex_behavior.py
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
+	$(BIN)/mypy
+
+# Both sandbox back ends and a browser, from Debian.
+system:
+	tools/setup_sandbox.sh chromium fonts-wqy-microhei
+
+.venv/.product: requirements.txt pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --no-compile --requirement requirements.txt --editable .
+	touch $@
+
+.venv/.dev: .venv/.product
+	$(BIN)/pip install --quiet --no-compile --editable '.[cluster,dev]'
+	touch $@
