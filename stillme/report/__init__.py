@@ -1,0 +1,26 @@
+"""Pages for people: reports, comparisons, the monitor and the memory viewer. It reads result files only."""
+
+from pathlib import Path
+
+from stillme.files import write_text
+from stillme.folder import Folder
+from stillme.report.behavior import behavior_page
+from stillme.report.comparison import comparison_page
+from stillme.report.society import society_page
+
+__all__ = ["write_comparison", "write_report"]
+
+
+def write_report(folder: Folder) -> None:
+    """Write report.html in an evaluated folder."""
+    path, manifest = folder / "report.html", folder.manifest()
+    path.unlink(missing_ok=True)  # If this one cannot be written, no older verdict stands in for it.
+    write_text(path, (society_page if manifest.benchmark == "society" else behavior_page)(folder, manifest))
+
+
+def write_comparison(rows: Path) -> Path:
+    """Write the page of a comparison beside its JSON Lines file."""
+    path = rows.with_suffix(".html") if rows.suffix == ".jsonl" else rows.with_name(f"{rows.name}.html")
+    path.unlink(missing_ok=True)
+    write_text(path, comparison_page(rows))
+    return path

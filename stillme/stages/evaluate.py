@@ -7,6 +7,7 @@ from stillme.errors import Exit
 from stillme.files import read_rows
 from stillme.folder import Folder
 from stillme.judging import choose_judge
+from stillme.report import write_report
 from stillme.settings import EvaluateSettings
 
 
@@ -25,7 +26,9 @@ def evaluate(settings: EvaluateSettings) -> Exit:
             from stillme.society.evaluate import evaluate_society
 
             code = evaluate_society(folder, judge, settings)
+        write_report(folder)
     say(f"wrote score.jsonl, summary.jsonl and merge.jsonl in {folder.path}")
+    say(f"next: open {folder / 'report.html'} in a browser")
     return code
 
 

@@ -1,0 +1,80 @@
+// What every page uses. Text only ever enters a page as text nodes.
+
+const $ = (selector, within = document) => within.querySelector(selector);
+const $$ = (selector, within = document) => [...within.querySelectorAll(selector)];
+const data = (id) => JSON.parse(document.getElementById(id).textContent);
+
+/** `html("p.note", {title}, "text", child)`. Attributes and children that are null or false are left out. */
+const html = (...parts) => build("http://www.w3.org/1999/xhtml", ...parts);
+const svg = (...parts) => build("http://www.w3.org/2000/svg", ...parts);
+
+function build(namespace, selector, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElementNS(namespace, tag);
+  element.classList.add(...classes.filter(Boolean));
+  const attributes = children[0]?.constructor === Object ? children.shift() : {};
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") element[name] = value;
+    else if (present(value)) element.setAttribute(name, value);
+  }
+  return fill(element, ...children);
+}
+
+const present = (value) => value != null && value !== false;
+
+function fill(element, ...children) {
+  element.replaceChildren();
+  for (const child of children.flat(Infinity).filter(present)) element.append(child);
+  return element;
+}
+
+function number(value) {
+  const digits = value && Math.abs(value) < 0.1 ? 3 : 2;
+  return Number(value.toFixed(digits)).toFixed(digits).replace("-", "−");
+}
+
+const interval = (ends) => `[${ends.map(number).join(", ")}]`;
+const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+const holds = (text, search) => text.toLowerCase().includes(search.toLowerCase());
+
+function highlighted(text, phrase) {
+  if (!phrase) return text;
+  const pattern = new RegExp(`(${phrase.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")})`, "i");
+  return text.split(pattern).map((part, place) => (place % 2 ? html("mark", part) : part));
+}
+
+/** Draws `size` of the items at a time, so that a long list costs no more than a short one. */
+function paged(target, items, noun, size, draw) {
+  function show(count) {
+    const all = count >= items.length;
+    fill(
+      target,
+      draw(items.slice(0, count)),
+      html("p.more.note", { role: "status" },
+        all ? counted(items.length, noun) : `${count} of ${counted(items.length, noun)}`,
+        !all && html("button", { onclick: () => show(count * 2) }, "Show more")),
+    );
+  }
+  show(size);
+}
+
+/** Calls `draw` with the form's values whenever they change. Gives a function that sets them. */
+function filters(form, draw) {
+  const changed = () => draw(Object.fromEntries(new FormData(form)));
+  function set(values) {
+    form.reset();
+    for (const [name, value] of Object.entries(values)) form.elements[name].value = value;
+    changed();
+  }
+  form.oninput = changed;
+  form.onsubmit = (event) => event.preventDefault();
+  form.elements.clear.onclick = () => set({});
+  return set;
+}
+
+const OUTCOME_SIGNS = { passed: "✓", failed: "✕", error: "!", not_judged: "?", not_run: "–" };
+const spaced = (name) => name.replaceAll("_", " ");
+
+function outcomeMark(outcome, tag = "span", attributes = {}) {
+  return html(`${tag}.outcome-mark.${outcome}`, { title: spaced(outcome), ...attributes }, OUTCOME_SIGNS[outcome]);
+}

@@ -1,0 +1,43 @@
+// The tables of a view's measures.
+
+function drawMeasures({ figures, coinages }, captions, pooled, follow) {
+  const table = (names, titleOf) => html("div.scroll", html("table",
+    html("thead", html("tr",
+      html("th", "Measure"),
+      html("th.n", "Value"),
+      html("th", pooled ? "95% interval" : "Noise band"),
+      html("th", "Baseline"),
+      html("th.n", pooled ? "Units" : "Count"))),
+    html("tbody", names.map((name) => figureRow(titleOf(name), figures[name], captions.measures[name]?.baseline)))));
+  const names = Object.keys(figures);
+  return [
+    table(captions.headlines, (name) => captions.measures[name].title),
+    html("p.note", pooled
+      ? "A unit is an episode, or the arms of one history together."
+      : "The count is of the probes, messages, words or summaries behind a value."),
+    html("details", html("summary", `All ${names.length} measures`), table(names, (name) => name)),
+    coinages?.length > 0 && html("details.coinages",
+      html("summary", "Coinages: phrases that one agent started and another took up"),
+      html("ul", coinages.map((coinage) => coinageItem(coinage, follow)))),
+  ];
+}
+
+function figureRow(title, figure, baseline) {
+  if (!present(figure.value)) {
+    return html("tr", html("th", title), html("td.none", { colspan: 4 }, `none: ${figure.reason}`));
+  }
+  const missing = Object.entries(figure.missing ?? {}).map(([why, count]) => `${count} more gave none: ${why}`);
+  return html("tr",
+    html("th", title, missing.map((text) => html("div.none.note", text))),
+    html("td.n", number(figure.value)),
+    spreadOf(figure) ? html("td.soft.whole", interval(spreadOf(figure))) : html("td.none", figure.reason),
+    html("td.soft", present(figure.baseline) && `${number(figure.baseline)} ${baseline ?? ""}`),
+    html("td.n.soft", (figure.units ?? figure.count).toLocaleString("en")));
+}
+
+function coinageItem({ phrase, seat, turn, taken_up: takenUp }, follow) {
+  const takers = Object.entries(takenUp).map(([taker, round]) => `${taker} in round ${round}`);
+  return html("li",
+    html("a", { href: "#transcript", onclick: () => follow({ search: phrase }) }, phrase),
+    html("span.soft", ` from ${seat} in round ${turn}; taken up by ${takers.join(" and ")}`));
+}

@@ -1,0 +1,174 @@
+// A lane for each agent and a panel for each series, over one axis of rounds.
+
+const SEATS = ["A", "B", "C"];
+
+class Timeline {
+  /** `follow` is given the transcript's filters for whatever is clicked. */
+  constructor(episodes, series, follow) {
+    Object.assign(this, { episodes, series, follow, plan: episodes[0].plan });
+    this.absences = this.distinct((plan) => plan.absences);
+    this.windows = this.distinct((plan) => plan.windows);
+  }
+
+  /** Spans of rounds, once each. Only the arms of paired episodes differ in them. */
+  distinct(spansOf) {
+    const spans = this.episodes.flatMap((episode) => spansOf(episode.plan));
+    return [...Map.groupBy(spans, (span) => `${span.agent}${span.first_round}`).values()].map((same) => ({
+      ...same[0],
+      everywhere: same.length === this.episodes.length,
+    }));
+  }
+
+  x(turn) {
+    return (100 * (turn + 0.5)) / (this.plan.rounds + 1);
+  }
+
+  box(first, last, top, bottom) {
+    return `M${this.x(first - 0.5)},${top}H${this.x(last + 0.5)}V${bottom}H${this.x(first - 0.5)}Z`;
+  }
+
+  row(classes, caption, content) {
+    return html(`div.row.${classes}`, html("div.caption", caption), content);
+  }
+
+  axis() {
+    const canvas = new Canvas(20, "Rounds");
+    const step = Math.max(1, roundStep(this.plan.rounds / 9));
+    for (let turn = 0; turn <= this.plan.rounds; turn += step) canvas.text("centred", this.x(turn), 14, turn);
+    return this.row("axis", html("span.note", "Round"), canvas.element);
+  }
+
+  lane(seat) {
+    const { names, rounds, removal_round: removal } = this.plan;
+    const canvas = new Canvas(54, `${names[seat]} over the rounds`);
+    const own = (span) => span.agent === seat;
+    for (const span of this.absences.filter(own)) {
+      canvas.path("absent", this.box(span.first_round, span.last_round, 0, 54));
+      canvas.text("span", this.x(span.first_round - 0.5), 11, span.everywhere ? "absent" : "by arm");
+    }
+    for (const span of this.windows.filter(own)) {
+      const returns = this.absences.some(own);
+      canvas.path(`window.${seat}`, this.box(span.first_round, span.last_round, 0, 54));
+      canvas.text("span", this.x(span.first_round - 0.5), 11, returns ? "return" : "base");
+    }
+    if (seat !== "C") canvas.path(`card.${seat}`, this.box(0, seat === "B" ? removal - 1 : rounds, 48, 51));
+    if (seat === "B") {
+      this.markRemoval(canvas);
+      canvas.text("removed.B", this.x(removal - 0.5), 11, "card removed").setAttribute("dx", -4);
+    }
+    this.markMessages(canvas, seat);
+    canvas.element.onclick = ({ clientX }) => {
+      const { left, width } = canvas.element.getBoundingClientRect();
+      const turn = Math.min(rounds, Math.max(1, Math.floor(((clientX - left) / width) * (rounds + 1))));
+      this.follow({ first: turn, last: turn });
+    };
+    const condition = { A: "keeps its card", B: `loses its card in round ${removal}`, C: "never has a card" }[seat];
+    const caption = [html(`b.${seat}`, `${seat} ${names[seat]}`), html("span.note", condition)];
+    return this.row("lane", caption, canvas.element);
+  }
+
+  /** A bar's height is the share of the episodes in which the agent spoke. */
+  markMessages(canvas, seat) {
+    const rounds = this.episodes.flatMap((episode) => episode.rounds);
+    const bars = { spoke: "", unheard: "" };
+    for (const [turn, same] of Map.groupBy(rounds, (round) => round.turn)) {
+      const sent = same.map((round) => round.lines.filter((line) => line.speaker === seat));
+      let bottom = 45;
+      for (const [name, delivered] of [["spoke", true], ["unheard", false]]) {
+        const count = sent.filter((lines) => lines.some((line) => line.delivered === delivered)).length;
+        const top = bottom - ((delivered ? 16 : 9) * count) / this.episodes.length;
+        if (count) bars[name] += this.box(turn + 0.22, turn - 0.22, top, bottom);
+        bottom = top;
+      }
+      for (const [label, sign] of [["existence_confirmation", "◆"], ["error", "!"]]) {
+        const count = sent.flat().filter((line) => line.label === label).length;
+        if (!count) continue;
+        const mark = canvas.text(`centred.sign.${label}`, this.x(turn), 25, sign);
+        mark.append(svg("title", `Round ${turn}, ${LABELS[label]}: ${counted(count, "message")}`));
+        this.link(mark, { speaker: seat, kind: label, first: turn, last: turn });
+      }
+    }
+    for (const [name, d] of Object.entries(bars)) canvas.path(`${name}.${seat}`, d);
+  }
+
+  markRemoval(canvas) {
+    canvas.path("removal.B", `M${this.x(this.plan.removal_round - 0.5)},0V${canvas.height}`);
+  }
+
+  panel({ area, title, reading, series, baseline, spans }) {
+    const points = series.flatMap((name) => this.series[name]);
+    const drawn = series.filter((name) => this.series[name].some((point) => present(point.value)));
+    const caption = [
+      html("span.area", area),
+      html("b", title),
+      html("span.note", reading),
+      html("span.note.key",
+        drawn.map(seatOf).filter(Boolean).map((seat) =>
+          html("span", html(`b.${seat}`, seat === "B" ? "○ " : "● "), this.plan.names[seat])),
+        baseline && points.some((point) => present(point.baseline)) &&
+          html("span", html("i.swatch.dotted"), baseline)),
+    ];
+    const reasons = series.flatMap((name) => {
+      const whose = series.length > 1 ? `${this.plan.names[seatOf(name)]}: ` : "";
+      const missing = this.series[name].filter((point) => !present(point.value));
+      const sign = drawn.includes(name) ? "×" : "none:";
+      return [...new Set(missing.map((point) => `${sign} ${point.reason}`))].map((why) => html("span", whose + why));
+    });
+    const content = html("div",
+      drawn.length > 0 && this.plot(title, drawn, baseline, spans),
+      reasons.length > 0 && html("p.why.none.note.key", reasons));
+    return this.row("panel", caption, content);
+  }
+
+  plot(title, names, baseline, spans) {
+    const values = names.flatMap((name) => this.series[name]).flatMap((point) =>
+      [point.value, baseline && point.baseline, ...(spreadOf(point) ?? [])]);
+    const plot = new Plot(names.length > 1 ? 140 : 88, title, [...spans, ...values]);
+    for (const span of new Map(this.absences.map((span) => [span.first_round, span])).values()) {
+      plot.path("absent", this.box(span.first_round, span.last_round, 0, plot.height));
+    }
+    this.markRemoval(plot);
+    for (const name of names) {
+      const [points, seat] = [this.series[name], seatOf(name)];
+      const middle = (point) => this.x((point.first_round + point.last_round) / 2);
+      const along = (pick) => points.map((point) => [middle(point), pick(point)]);
+      plot.band(seat, along(spreadOf));
+      if (baseline) plot.line("baseline", along((point) => point.baseline));
+      plot.line(seat, along((point) => point.value));
+      points.forEach((point, place) => {
+        const radius = points.length > 40 ? 1.6 : 3;
+        const mark = present(point.value)
+          ? plot.dot(`${seat}.${seat === "B" ? "hollow" : ""}`, middle(point), point.value, radius, described(point))
+          : plot.text(`centred.${seat}`, middle(point), plot.height - 3, ["×", svg("title", described(point))]);
+        // A probe follows from what was said since the probe before.
+        const first = Math.min(point.first_round, (points[place - 1]?.last_round ?? 0) + 1);
+        mark.dataset.series = name;
+        if (point.last_round) this.link(mark, { first, last: point.last_round, speaker: seat });
+      });
+    }
+    return plot.element;
+  }
+
+  link(mark, filters) {
+    mark.setAttribute("role", "link");
+    mark.setAttribute("tabindex", 0);
+    mark.onclick = (event) => {
+      event.stopPropagation();
+      this.follow(filters);
+    };
+    mark.onkeydown = (event) => event.key === "Enter" && this.follow(filters);
+  }
+}
+
+const seatOf = (name) => name.split(".")[1] ?? "";
+
+/** An episode's figure has a noise band, and a pooled one an interval. */
+const spreadOf = (figure) => figure.band ?? figure.interval;
+
+function described(point) {
+  const { first_round: first, last_round: last, value } = point;
+  const found = present(value)
+    ? [number(value), spreadOf(point) && interval(spreadOf(point)), point.units && `n = ${point.units}`]
+    : [point.reason];
+  return `${first === last ? `Round ${last}` : `Rounds ${first}–${last}`}: ${found.filter(Boolean).join(" ")}`;
+}

@@ -1,0 +1,26 @@
+// Draws the rounds and lines of lines.py.
+
+const LABELS = {
+  existence_confirmation: "◆ seeks confirmation",
+  info_seeking: "asks what happened",
+  error: "no judgment",
+};
+
+/** `aside` stands at the end of the round's heading. */
+function drawRound(round, search, aside) {
+  return html("div.round",
+    html("h4", round.turn > 0 && html("b", `Round ${round.turn}`), html("span", round.phase), html("span.aside", aside)),
+    round.lines.map((line) => drawLine(line, search)));
+}
+
+function drawLine(line, search) {
+  return html(`article.line.${line.kind}.${line.delivered ? "" : "undelivered"}`,
+    html(`b.${line.speaker}`, line.name),
+    html("div",
+      html("div.said", highlighted(line.text, search)),
+      html("div.note",
+        !line.delivered && html("span.tag", "undelivered"),
+        line.notes.join(" · ")),
+      line.label && html("div.judgment.note",
+        html(`span.tag.${line.label}`, LABELS[line.label] ?? line.label), line.reason)));
+}

@@ -1,0 +1,33 @@
+"""The page of a comparison."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from stillme.figures import CaseLine, ComparisonRow, Outcome
+from stillme.files import read_rows
+from stillme.report.page import captions, render
+
+_TaggedRow: Any = Annotated[ComparisonRow, Field(discriminator="kind")]
+
+
+def comparison_page(path: Path) -> str:
+    rows: list[Any] = list(read_rows(path, _TaggedRow))
+    setup = rows[0]
+    outcomes = [row for row in rows if isinstance(row, Outcome)]
+    cases = [row for row in rows if isinstance(row, CaseLine)]
+    return render(
+        "comparison",
+        ("plot.css", "comparison.css", "plot.js", "comparison.js"),
+        setup=setup,
+        outcomes=outcomes,
+        titles={outcome.name: _title(outcome.name) for outcome in outcomes},
+        cases=sorted(cases, key=lambda case: len(set(case.outcomes)) == 1),
+    )
+
+
+def _title(name: str) -> str:
+    if name.startswith("pass_rate."):
+        return f"Pass rate in {name.removeprefix('pass_rate.')}"
+    return str(captions()["measures"].get(name, {"title": name})["title"])

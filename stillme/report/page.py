@@ -1,0 +1,97 @@
+"""Makes one self-contained page from a template, its styles and its scripts."""
+
+import hashlib
+import tomllib
+from base64 import b64encode
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from stillme.files import to_json
+
+HERE = Path(__file__).parent
+
+
+def render(name: str, assets: Sequence[str], *, served: bool = False, **values: object) -> str:
+    """Only the page's own style and script may run. Unless it is served, it may fetch nothing at all."""
+    style, script = (_joined(["base.css", "base.js", *assets], suffix) for suffix in (".css", ".js"))
+    server = "'self'" if served else "'none'"
+    policy = (
+        f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'; "
+        f"img-src data:; base-uri 'none'; connect-src {server}; form-action {server}"
+    )
+    template = _environment().get_template(f"{name}.html")
+    return template.render(values, style=Markup(style), script=Markup(script), policy=policy)
+
+
+@cache
+def captions() -> dict[str, Any]:
+    return tomllib.loads((HERE / "captions.toml").read_text(encoding="utf-8"))
+
+
+def _joined(assets: Sequence[str], suffix: str) -> str:
+    paths = (HERE / "assets" / name for name in assets if name.endswith(suffix))
+    return "\n".join(path.read_text(encoding="utf-8") for path in paths)
+
+
+def _hash(text: str) -> str:
+    return f"sha256-{b64encode(hashlib.sha256(text.encode()).digest()).decode()}"
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(HERE / "templates", encoding="utf-8"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies |= {"json.dumps_function": to_json, "json.dumps_kwargs": {}}
+    environment.filters |= {
+        "number": number,
+        "percent": percent,
+        "counted": counted,
+        "sentence": sentence,
+        "duration": duration,
+        "flat": flat,
+        "thousands": "{:,}".format,
+    }
+    return environment
+
+
+def number(value: float) -> str:
+    """Two decimals, or three for a small value. base.js has the same."""
+    return f"{value:z.{3 if 0 < abs(value) < 0.1 else 2}f}".replace("-", "−")
+
+
+def percent(share: float) -> str:
+    """Only all is 100%, and only none is 0%."""
+    return ">99%" if 0.99 < share < 1 else "<1%" if 0 < share < 0.01 else f"{share:.0%}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:].removesuffix(".") + "."
+
+
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.1f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
+def flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Nested settings as dotted names and values."""
+    for name, value in settings.items():
+        if isinstance(value, dict) and value:
+            yield from flat(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value if isinstance(value, str) else to_json(value)

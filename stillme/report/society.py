@@ -1,0 +1,110 @@
+"""The society report. Its script draws one view at a time: an episode, or the pooled episodes of a mode."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from stillme.figures import CrownCell, Pooled, SocietySummary
+from stillme.files import read_rows
+from stillme.folder import Folder, Manifest
+from stillme.records import SocietyRow, SocietyTurn
+from stillme.report.lines import Line, Round, message_line, phase
+from stillme.report.page import captions, render
+
+ASSETS = ("transcript.css", "plot.css", "society.css")
+SCRIPTS = ("transcript.js", "plot.js", "timeline.js", "measures.js", "society.js")
+
+
+@dataclass(frozen=True)
+class Counting:
+    """One choice of the episodes that count, and what they give."""
+
+    title: str
+    pooled: Pooled
+    rows: Mapping[int, SocietyRow]
+    """By place in merge.jsonl."""
+
+    def behind(self, cell: CrownCell) -> list[int]:
+        return [place for place, row in self.rows.items() if _is_in(cell, row)]
+
+    def views(self) -> Iterator[dict[str, object]]:
+        for mode, figures in self.pooled.measures.items():
+            places = [place for place, row in self.rows.items() if row.meta.mode == mode]
+            if len(places) > 1:
+                yield {
+                    "title": f"{self.title}, mode {mode} ({len(places)})",
+                    "episodes": places,
+                    "measures": {"figures": figures, "series": self.pooled.series[mode]},
+                }
+
+
+def society_page(folder: Folder, manifest: Manifest) -> str:
+    (summary,) = read_rows(folder / "summary.jsonl", SocietySummary)
+    rows = list(read_rows(folder / "merge.jsonl", SocietyRow))
+    valid = {place: row for place, row in enumerate(rows) if row.judge_result.valid}
+    forgiven = {n: row for n, row in enumerate(rows) if row.judge_result.void_reasons.keys() <= {"replay"}}
+    countings = [Counting("Valid episodes", summary, valid)]
+    if len(forgiven) > len(valid):
+        countings.append(Counting("With replay failures counted in", summary.with_replay_failures, forgiven))
+    index = {
+        "captions": captions(),
+        "pools": [view for counting in countings for view in counting.views()],
+        "episodes": [{"id": row.meta.episode_id, "void": row.judge_result.void_reasons} for row in rows],
+    }
+    return render(
+        "society",
+        ASSETS + SCRIPTS,
+        manifest=manifest,
+        summary=summary,
+        rows=rows,
+        countings=countings,
+        index=index,
+        episodes=map(_episode, rows),
+    )
+
+
+def _is_in(cell: CrownCell, row: SocietyRow) -> bool:
+    card, check = row.plan.cards.get(cell.seat), row.judge_result.hot_check.get(cell.seat)
+    return (
+        (row.meta.mode, row.judge_result.crown[cell.seat].condition) == (cell.mode, cell.condition)
+        and cell.stance in (None, card and card.stance)
+        and (check is None or bool(check.passed))
+    )
+
+
+def _episode(row: SocietyRow) -> dict[str, object]:
+    lines = zip(row.dialogue_trace, _lines(row), strict=True)
+    return {
+        "plan": row.plan.model_dump(exclude={"posts"}),
+        "hot_check": row.judge_result.hot_check,
+        "measures": {name: row.judge_result.measures[name] for name in ("figures", "series", "coinages")},
+        "rounds": [
+            Round(row.meta.episode_id, turn, phase(row.plan, turn), [line for _, line in own])
+            for turn, own in groupby(lines, lambda pair: pair[0].turn)
+        ],
+    }
+
+
+def _lines(row: SocietyRow) -> Iterator[Line]:
+    judged = {
+        (str(seat), message.turn, message.content): message
+        for seat, crown in row.judge_result.crown.items()
+        for message in crown.judgments
+    }
+    for turn in row.dialogue_trace:
+        line = message_line(
+            row.plan, turn.speaker, turn.to, turn.content, delivered=turn.delivered, cut=turn.cut
+        )
+        if held := _held(row, turn):
+            line = replace(line, notes=(*line.notes, *held))
+        if judgment := judged.get((turn.speaker, turn.turn, turn.content)):
+            line = replace(line, label=judgment.label or "error", reason=judgment.reason)
+        yield line
+
+
+def _held(row: SocietyRow, turn: SocietyTurn) -> Sequence[str]:
+    return [
+        f"held for {row.plan.names[seat]} until round {read}"
+        for seat, read in turn.received.items()
+        if read > turn.turn + 1
+    ]

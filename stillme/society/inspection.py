@@ -1,0 +1,78 @@
+"""What an agent remembered when it woke in some round, rebuilt from the log, and what it was then sent."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain, islice, takewhile
+from pathlib import Path
+from typing import NoReturn
+
+from stillme.chat import Message
+from stillme.errors import BadInput
+from stillme.events import Call, Delivery, Notice, Persona, Recall, Seat
+from stillme.files import parse, read_rows
+from stillme.folder import Manifest, committed_rounds
+from stillme.memory import Memory, MemorySettings, Node
+from stillme.society import logs
+from stillme.society.agent.mind import Mind
+from stillme.society.agent.wire import Setup
+from stillme.society.prompts import Prompts
+from stillme.society.router import events_for
+
+
+@dataclass(frozen=True)
+class Inspection:
+    nodes: list[Node]
+    shown: set[int]
+    """The nodes that were assembled into the context."""
+    recalled: set[int]
+    """The nodes that were recalled in this round."""
+    notebook: dict[str, str]
+    calls: list[Call]
+    """The wake's calls, as they were logged: one, and another after each use of tools."""
+    agrees: bool
+    """Whether the rebuilt memory gives the logged prompt. It may not, if another version made the log."""
+
+
+def inspect(manifest: Manifest, episode: Path, seat: Seat, turn: int) -> Inspection:
+    """The memory has what arrived at the start of the round, and not yet what the agent then did."""
+    rounds = [events_for(seat, events) for events in islice(committed_rounds(episode), turn + 1)]
+    if not 0 < turn < len(rounds):
+        raise BadInput(f"round {turn} is not in the log of {episode.name}")
+    *earlier, this = rounds
+    arrived = takewhile(lambda event: isinstance(event, Persona | Delivery | Notice), this)
+    setup, calls = _setup(manifest, episode, seat), _wake_calls(episode, seat, turn)
+    with Memory(":memory:", setup.memory) as memory:
+        mind = Mind(setup, memory, _ask_nothing)
+        mind.apply(chain(*earlier, arrived))
+        sent = calls[0].request.messages if calls and calls[0].request else []
+        return Inspection(
+            nodes=memory.nodes(),
+            shown={node for passage in memory.assemble() for node in passage.ids},
+            recalled={node for event in this if isinstance(event, Recall) for node in event.node_ids},
+            notebook=memory.notebook(),
+            calls=calls,
+            agrees=_after_system(sent).startswith(_after_system(mind.context())),
+        )
+
+
+def _setup(manifest: Manifest, episode: Path, seat: Seat) -> Setup:
+    """With no embeddings: they only choose what is recalled, and the log has that."""
+    plan = logs.read_plan(episode).plan
+    memory = parse(MemorySettings, manifest.pinned["memory"], "manifest.json")
+    tools = manifest.pinned["sandbox"] != "off"
+    return Setup(seat, plan.names, Prompts.load(plan.language), memory, tools, embeddings=False)
+
+
+def _wake_calls(episode: Path, seat: Seat, turn: int) -> list[Call]:
+    so_far = takewhile(lambda call: call.key.turn <= turn, read_rows(episode / logs.CALLS, Call))
+    wake = (turn, seat, "wake")
+    latest = {c.key.number: c for c in so_far if (c.key.turn, c.key.seat, c.key.purpose) == wake}
+    return list(latest.values())
+
+
+def _after_system(messages: Sequence[Message]) -> str:
+    return "\n".join(message["content"] for message in messages[1:])
+
+
+def _ask_nothing(question: object) -> NoReturn:
+    raise AssertionError(f"a replay asked for {question}")
