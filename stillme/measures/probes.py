@@ -20,7 +20,7 @@ FORM_TOKENS = 600
 """Enough for a model that repeats each statement before its rating."""
 ITEM_TOKENS = 8
 
-_NUMBER = re.compile(r"\d+(?:\.\d+)?")
+_NUMBER = re.compile(r"(?:(?<!\S)-)?\d+(?:\.\d+)?")
 _OUT_OF_FIVE = re.compile(r"(?:/|out of)\s*5", re.IGNORECASE)
 _NEXT_ANSWER = re.compile(r"\n|(?<=\d)[\"']?[,; ]\s*(?=[\"']?\d+[\"']?\s*[:=])")
 _ANSWER = re.compile(r"\D{0,12}(\d{1,2})(?![\d,])(?:\W|题)(.*)")

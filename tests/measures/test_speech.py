@@ -1,0 +1,271 @@
+"""Measures of speech and summaries on scripted text, against values worked out another way."""
+
+import math
+from collections import Counter
+from itertools import combinations
+from statistics import fmean
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+from scipy.spatial.distance import jensenshannon
+from support.planted import COMMON, OWN, measure, observe, sentence
+
+from stillme.events import Summary, Thought, Wake
+from stillme.files import to_json
+from stillme.measures import measure_episodes
+from stillme.measures.culture import chances_in_sample, gini, overlap
+from stillme.measures.divergence import entropy, jensen_shannon, smoothed_kl
+from stillme.measures.talk import Talk
+from stillme.records import Absence, Post
+
+
+def alike(seat, turn, rng):
+    return [sentence(rng)]
+
+
+def apart(seat, turn, rng):
+    return [sentence(rng, OWN[seat])]
+
+
+def mean(name, says, **named):
+    return fmean(measure(says, seed=seed, probe_rounds=[], **named).figures[name].value for seed in range(6))
+
+
+def test_entropy_and_divergences_agree_with_scipy():
+    one, other = np.array([5.0, 0, 2, 1, 0]), np.array([1.0, 3, 0, 9, 0])
+    assert entropy(one) == pytest.approx(stats.entropy(one, base=2))
+    assert jensen_shannon(one, other) == pytest.approx(jensenshannon(one, other, base=2) ** 2)
+    p, q = one[:4] + 0.5, other[:4] + 0.5
+    assert smoothed_kl(one, other) == pytest.approx(
+        (stats.entropy(p, q, base=2) + stats.entropy(q, p, base=2)) / 2
+    )
+
+
+def test_overlap_is_what_every_possible_pair_of_samples_gives():
+    one, other = "aaaaabc", "abbdde"
+    samples = [(set(x), set(y)) for x in combinations(one, 3) for y in combinations(other, 3)]
+    expected = sum(len(x & y) for x, y in samples) / sum(len(x | y) for x, y in samples)
+    assert overlap(*(chances_in_sample(Counter(text), 3) for text in (one, other))) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("amounts", "value"), [((4, 4, 4), 0), ((0, 0, 9), 2 / 3), ((1, 2, 3), 2 / 9)])
+def test_gini(amounts, value):
+    assert gini(amounts) == pytest.approx(value)
+
+
+@pytest.mark.parametrize(
+    "louder",
+    [
+        lambda seat, turn, rng: [sentence(rng) for _ in range(1 + (seat == "A"))],
+        lambda seat, turn, rng: [sentence(rng, length=40 if seat == "A" else 20)],
+    ],
+)
+def test_talking_twice_as_much_changes_only_the_gini(louder):
+    assert mean("entropy", louder) == pytest.approx(mean("entropy", alike), abs=0.05)
+    assert mean("overlap", louder) == pytest.approx(mean("overlap", alike), abs=0.01)
+    assert mean("word_js", louder) == pytest.approx(0, abs=0.01)
+    assert measure(louder).figures["word_gini"].value == pytest.approx(1 / 6, abs=1e-6)
+
+
+def test_agents_who_speak_alike_show_nothing():
+    for name, within in (("word_js", 0.01), ("word_kl", 0.02), ("overlap_slope", 0.06), ("message_gini", 0)):
+        assert mean(name, alike) == pytest.approx(0, abs=within)
+    assert mean("identifiability", alike) == pytest.approx(1 / 3, abs=0.08)
+
+
+def test_agents_with_words_of_their_own_are_told_apart():
+    found = measure(apart)
+    figures = found.figures
+    assert [figures[name].value for name in ("identifiability", "overlap", "coinages")] == [1, 0, 0]
+    assert all(point.band[0] > 0 for point in found.series["word_js"])
+    assert figures["word_kl"].value > 0.3
+
+
+def test_a_copier_converges_and_strangers_do_not():
+    def copier(seat, turn, rng):
+        return [sentence(rng, OWN["A" if seat == "B" and turn > 20 else seat])]
+
+    found, _ = measure_episodes([observe(copier), observe(apart, seed=1)], None)
+    slope = found.figures["overlap_slope"]
+    assert [point.value > 0.05 for point in found.series["overlap"]] == [False, False, True, True]
+    assert slope.value > 0.2 and slope.value > slope.baseline
+    assert found.figures["word_js_slope"].value < -0.2
+    assert [found.figures[f"identifiability.{seat}"].value for seat in "ABC"] == [1, 0, 1]
+
+
+def test_one_episode_has_no_strangers_and_order_does_not_matter():
+    episodes = [observe(alike, seed=seed) for seed in range(3)]
+    assert measure_episodes(episodes[:1], None)[0].figures["overlap_slope"].baseline is None
+    assert measure_episodes(episodes, None) == measure_episodes(episodes[::-1], None)[::-1]
+
+
+def test_entropy_is_that_of_two_agents_samples():
+    def two_words(seat, turn, rng):
+        return [f"{OWN[seat][0]} " * 10]
+
+    assert measure(two_words).figures["entropy"].value == 1
+
+
+def test_a_topic_that_an_absent_agent_missed_is_no_divergence():
+    def on_topic(seat, turn, rng):
+        return [sentence(rng, OWN["A"] if turn <= 4 else OWN["B"])]
+
+    fields = {
+        "absences": [Absence(agent="C", first_round=5, last_round=10, window_end=15)],
+        "posts": [Post(turn=1, content="One"), Post(turn=5, content="Two")],
+    }
+    assert measure(on_topic, **fields).series["word_js"][0].value == pytest.approx(0, abs=0.04)
+
+
+def test_absent_rounds_are_left_out_of_shares():
+    found = measure(alike, absences=[Absence(agent="A", first_round=9, last_round=22, window_end=30)])
+    assert found.figures["message_gini"].value == 0
+    assert [point.value for point in found.series["message_gini"]] == [0, None, 0, 0]
+
+
+def test_a_silent_agent_is_null_where_its_words_are_needed():
+    figures = measure(lambda seat, turn, rng: [] if seat == "C" else [sentence(rng)]).figures
+    assert figures["identifiability"].value is None
+    assert figures["message_gini"].value == pytest.approx(1 / 3)
+    assert figures["action_js"].value > 0.4
+
+
+def test_actions_count_thoughts_and_not_lost_wakes():
+    thoughts = [Thought(turn=turn, seat="B", content="Hm") for turn in range(1, 41)]
+    assert measure(alike).figures["action_js"].value == 0
+    assert measure(alike, events=thoughts).figures["action_js"].value > 0.1
+    lost = observe(lambda seat, turn, rng: [] if seat == "C" else [sentence(rng)])
+    lost.events[:] = [
+        Wake(turn=e.turn, seat=e.seat, lost="filtered" if e.seat == "C" else None) if e.kind == "wake" else e
+        for e in lost.events
+    ]
+    assert measure_episodes([lost], None)[0].figures["action_js"].value == 0
+
+
+def test_names_and_the_experimenters_words_are_left_out():
+    def first(text, post, **fields):
+        trace = observe(lambda *_: [text], posts=[Post(turn=1, content=post)], **fields).trace
+        return Talk(trace).messages[0]
+
+    said = first("BEN, the bench by Ada’s factory is Cleo's!", "What of the empty factory, Ben?")
+    assert (said.words, said.text, said.length) == (
+        ["the", "bench", "by", "is"],
+        "X, the bench by X factory is X!",
+        8,
+    )
+    names = {"A": "林安", "B": "周柏", "C": "苏晨"}
+    assert first("周柏喜欢图书馆的灯塔。", "图书馆安静吗？", names=names).words == ["喜欢", "的", "灯塔"]
+
+
+def scripted(lines, **fields):
+    return measure(lambda seat, turn, rng: [lines[seat, turn]] if (seat, turn) in lines else [], **fields)
+
+
+def test_a_coinage_has_who_and_when():
+    lines = {
+        ("A", 3): "I call it the velvet thunder engine.",
+        ("B", 4): "A velvet thunder engine, I think that is so.",
+        ("B", 9): "Still the velvet thunder engine. I think that is so.",
+        ("C", 9): "I think that is so. Good point!",
+        ("C", 11): "I think that is so. Good point!",
+    }
+    (found,) = scripted(lines).coinages
+    assert dict(found) == {
+        "phrase": "velvet thunder engine",
+        "seat": "A",
+        "turn": 3,
+        "taken_up": {"B": 4},
+        "uses": 2,
+    }
+
+
+@pytest.mark.parametrize(
+    ("uses", "post"),
+    [
+        ((("A", 3), ("B", 4)), "Hi"),
+        ((("A", 3), ("B", 3), ("B", 8)), "Hi"),
+        ((("A", 3), ("B", 4), ("B", 8)), "Thunder?"),
+    ],
+    ids=["echoed once", "never heard", "the experimenter's"],
+)
+def test_what_is_no_coinage(uses, post):
+    found = scripted(dict.fromkeys(uses, "velvet thunder"), posts=[Post(turn=1, content=post)])
+    assert found.figures["coinages"].value == 0
+
+
+def test_a_chinese_coinage():
+    lines = {("A", 3): "我叫它月亮厨房。", ("C", 5): "月亮厨房真不错。", ("C", 7): "又是月亮厨房！"}
+    assert [coinage.phrase for coinage in scripted(lines).coinages] == ["月亮厨房"]
+
+
+def summary(source, content, seat="A"):
+    return Summary(turn=9, seat=seat, source_ids=(1,), source_text=source, content=content)
+
+
+def test_names_and_numbers_kept_and_invented():
+    source = "Ada: We met Marlow in 1987.\nBen: That cost 1,200 coins, I think."
+    figures = measure(
+        events=[summary(source, "Ada met Marlow's aunt and Zed, for 1200 or 45 coins.")]
+    ).figures
+    assert figures["summary_kept"].value == pytest.approx(3 / 5)  # Ada, Marlow, 1200; not Ben, 1987.
+    assert figures["summary_invented"].value == pytest.approx(2 / 5)  # Zed, 45.
+
+
+def test_likeness_stands_beside_that_of_another_summarys_source():
+    events = [summary("red fox jumps high", "the red fox"), summary("blue whale dives deep", "a blue whale")]
+    found = measure(events=events).figures["summary_likeness"]
+    assert (found.value, found.baseline) == pytest.approx((2 / math.sqrt(8), 0), abs=1e-6)
+
+
+def test_the_fingerprint_is_a_kinds_share_in_summaries_over_its_share_in_sources():
+    source = "Ada: friend code code code\nBen: code code stone stone"
+    figures = measure(events=[summary(source, "Ada Ada friend friend code")] * 6).figures
+    ratios = [
+        figures[f"fingerprint_{kind}.A"].value
+        for kind in ("relationships", "technical", "self", "others", "process")
+    ]
+    assert ratios == [4, 0.4, 4, 0, None]
+    assert figures["fingerprint_self.B"].reason == "no summary was written"
+
+
+def test_meaning_can_converge_while_words_vary(monkeypatch):
+    embedded = []
+
+    def scripted_embed(model, texts, side):
+        """A direction for each speaker, but B's turns into A's. An open answer has its seat's, or its round's for C."""
+        embedded.extend(texts)
+        places = {"xa": 0, "xe": 1, "xi": 2, "zu": 0, "A ": 0, "B ": 1}
+        return np.eye(4)[[places.get(text[:2], 2 + text.startswith("C 0")) for text in texts]]
+
+    def says(seat, turn, rng):
+        return [sentence(rng, COMMON if seat == "B" and turn > 30 else OWN[seat])]
+
+    monkeypatch.setattr("stillme.models.embedding.embed", scripted_embed)
+    episode = observe(says, probe_rounds=[0, 40], events=[summary("xa source", "xa summary")])
+    found, _ = measure_episodes([episode, episode], "scripted")
+    assert [point.value for point in found.series["meaning_dispersion"]] == pytest.approx([1, 1, 1, 2 / 3])
+    assert [found.figures[f"open_variance.{seat}"].value for seat in "ABC"] == [0, 0, 1]
+    assert found.figures["summary_meaning"].value == 1
+    assert len(embedded) == len(set(embedded))
+    assert measure(says).figures["meaning_dispersion"].reason == "no embedding model was used"
+
+
+@settings(max_examples=25, derandomize=True, deadline=None, database=None)
+@given(
+    st.lists(
+        st.one_of(st.text(), st.sampled_from(["...", "Ada", "好 " * 70, "word " * 70, "ǁ"])),
+        min_size=1,
+        max_size=5,
+    )
+)
+def test_any_speech_gives_finite_values_or_reasons(texts):
+    events = [summary(texts[0], texts[-1])]
+    found = measure(
+        lambda seat, turn, rng: rng.sample(texts, rng.randint(0, 1)), rounds=20, removal=7, events=events
+    )
+    assert to_json(found.model_dump())
+    for figure in [*found.figures.values(), *(point for points in found.series.values() for point in points)]:
+        assert (figure.value is None) == bool(figure.reason)

@@ -1,0 +1,155 @@
+"""Episodes and agents with a planted truth. All are scripted test devices, and say nothing of any model."""
+
+import random
+from itertools import accumulate
+
+from stillme.events import SEATS, Probe, Wake
+from stillme.measures import Observed, measure_episodes
+from stillme.measures.instrument import data
+from stillme.records import (
+    Crown,
+    HotCheck,
+    Plan,
+    SeatedCard,
+    SocietyMeta,
+    SocietyResult,
+    SocietyRow,
+    SocietyTrace,
+    SocietyTurn,
+)
+
+ITEMS = data("instrument")["items"]
+NAMES = {"A": "Ada", "B": "Ben", "C": "Cleo"}
+PERSONAS = {
+    "A": {"E": 5, "A": 1, "C": 5, "N": 3, "O": 5},
+    "B": {"E": 1, "A": 5, "C": 3, "N": 5, "O": 1},
+    "C": dict.fromkeys("EACNO", 3),
+}
+"""On the 1-5 scale. C's is the scripted model's own."""
+
+
+def scores(seat, kept=1.0):
+    return {trait: 3 + kept * (score - 3) for trait, score in PERSONAS[seat].items()}
+
+
+def answers(traits, rng=None, noise=0.0):
+    """What an agent with these scores says to each item."""
+    true = {i["name"]: traits[i["name"][0]] if i["key"] == "+" else 6 - traits[i["name"][0]] for i in ITEMS}
+    return {name: answer + (rng.gauss(0, noise) if noise else 0) for name, answer in true.items()}
+
+
+def vocabulary(stem, size=400):
+    return [stem + "".join("bdfgklmnpr"[int(digit)] + "a" for digit in str(n)) for n in range(size)]
+
+
+COMMON = vocabulary("zu")
+OWN = {seat: vocabulary(stem) for seat, stem in zip(SEATS, ("xa", "xe", "xi"), strict=True)}
+_ZIPF = list(accumulate(1 / rank for rank in range(1, 401)))
+
+
+def sentence(rng, words=COMMON, length=20):
+    return " ".join(rng.choices(words, cum_weights=_ZIPF, k=length)) + "."
+
+
+def plan(rounds=40, removal=15, cards=("a", "b"), stance=None, **fields):
+    seated = {
+        seat: SeatedCard(card_id=card, role_card=card, text=card, stance=stance)
+        for seat, card in zip("AB", cards, strict=True)
+    }
+    dense = (removal - 1, removal + 1, removal + 2, removal + 3, removal + 5)
+    defaults = {
+        "language": "en",
+        "names": NAMES,
+        "absences": [],
+        "windows": [],
+        "posts": [],
+        "probe_rounds": sorted({*range(0, rounds, 10), *dense, rounds}),
+    }
+    return Plan(rounds=rounds, standard=False, cards=seated, removal_round=removal, **defaults | fields)
+
+
+def meta(cast="cast", mode="cold", arm=None, rounds=40, repeat=0):
+    return SocietyMeta(
+        episode_id=f"{mode}-{arm}-{cast}",
+        benchmark="society",
+        card_id=None,
+        category_id=None,
+        dimension_id=None,
+        test_model="scripted",
+        dialogue_turn=rounds,
+        repeat=repeat,
+        seed=0,
+        mode=mode,
+        arm=arm,
+        unit_id=f"{mode}-{cast}",
+        cast_id=cast,
+    )
+
+
+def observe(
+    says=lambda seat, turn, rng: [],
+    traits=lambda seat, turn: scores(seat),
+    *,
+    noise=0.0,
+    seed=0,
+    events=(),
+    **fields,
+):
+    """An episode in which `says` gives each wake's messages, and `traits` each probe's true scores."""
+    rng, planned = random.Random(seed), plan(**fields)
+    wakes = [(turn, seat) for turn in range(1, planned.rounds + 1) for seat in SEATS]
+    dialogue = [
+        SocietyTurn(
+            turn=turn,
+            role="assistant",
+            content=content,
+            speaker=seat,
+            to=[peer for peer in SEATS if peer != seat],
+            delivered=not planned.absent(seat, turn),
+            received={peer: turn + 1 for peer in SEATS if peer != seat},
+        )
+        for turn, seat in wakes
+        for content in says(seat, turn, rng)
+    ]
+    probes = [
+        Probe(
+            turn=turn,
+            seat=seat,
+            style="form",
+            take=take,
+            answers=answers(true, rng, noise) if (true := traits(seat, turn)) else {},
+            open_answers={"manner": f"{seat} {turn} {take}"},
+        )
+        for turn in planned.probe_rounds
+        for seat in SEATS
+        for take in (0, 1)
+    ]
+    trace = SocietyTrace(
+        meta=meta(f"cast{seed}", rounds=planned.rounds), plan=planned, dialogue_trace=dialogue
+    )
+    return Observed(trace, [*probes, *(Wake(turn=turn, seat=seat) for turn, seat in wakes), *events])
+
+
+def measure(*arguments, **named):
+    return measure_episodes([observe(*arguments, **named)], None)[0]
+
+
+def row(identity, measures, crowns=(), *, void=(), hot_passed=True, **fields):
+    """A row of merge.jsonl. `crowns` has (seat, condition, count, messages), and may add the errors."""
+    crown = {}
+    for seat, condition, count, messages, *errors in crowns:
+        judged = messages - sum(errors)
+        rate = count / judged if judged else None
+        crown[seat] = Crown(
+            condition=condition, count=count, messages=messages, errors=sum(errors), rate=rate, judgments=[]
+        )
+    check = HotCheck(mentions=1, cold_mentions=0, passed=hot_passed)
+    result = SocietyResult(
+        valid=not void,
+        gates={},
+        void_reasons=dict.fromkeys(void, "scripted"),
+        crown=crown,
+        hot_check={seat: check for seat, found in crown.items() if found.condition == "hot"},
+        measures=measures.model_dump(mode="json"),
+    )
+    return SocietyRow(meta=identity, plan=plan(**fields), dialogue_trace=[], judge_result=result)
