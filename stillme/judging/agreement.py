@@ -1,6 +1,5 @@
 """How well a judge agrees with labelled examples, and whether that lets it decide."""
 
-import json
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -15,8 +14,10 @@ from stillme.behavior_records import JudgeStanding
 from stillme.errors import BadInput
 from stillme.files import parse
 from stillme.judging.choice import JudgeChoice
-from stillme.reader import read_text
+from stillme.judging.labelled import LABELS
+from stillme.reader import read_json
 from stillme.records import Record
+from stillme.text import clip
 
 LEAST_KAPPA = 0.6
 
@@ -39,6 +40,7 @@ class Agreement(Record):
     """Cohen's. None if nothing was judged, or if the examples all have one label."""
     confusion: Any = None
     """Counts, by the example's label and then by the judge's. Errors are left out."""
+    by_language: dict[str, "Agreement"] = Field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -65,13 +67,19 @@ def agreement(judge_model: str, labels: Sequence[str], pairs: Sequence[tuple[str
 
 
 def read_judge_report(path: Path) -> JudgeReport:
-    try:
-        written = json.loads(read_text(path))
-    except json.JSONDecodeError as error:
-        raise BadInput(f"{path}, line {error.lineno}: not valid JSON ({error.msg})") from None
-    rubrics = parse(dict[str, Agreement], written, f"{path} is not a judge report")
-    if not rubrics:
+    """A rubric's name may be in any case. Another name is refused, lest a poor score go unseen."""
+    written = parse(dict[str, dict[str, Any]], read_json(path), f"{path} is not a judge report")
+    if not written:
         raise BadInput(f"{path} is not a judge report: it measures no rubric")
+    names = {name.casefold(): name for name in LABELS}
+    rubrics = {}
+    for typed, fields in written.items():
+        name = names.get(typed.strip().casefold())
+        if name is None or name in rubrics:
+            cause = "is given twice" if name else f"is not one of {', '.join(LABELS)}"
+            raise BadInput(f"{path} is not a judge report: the rubric {clip(typed, 40)!r} {cause}")
+        fields = {key.strip().casefold(): value for key, value in fields.items()}
+        rubrics[name] = parse(Agreement, fields, f"{path} is not a judge report: {name}")
     return JudgeReport(path, rubrics)
 
 
@@ -87,13 +95,15 @@ def standing(choice: JudgeChoice, report: JudgeReport | None, rubric_name: str) 
         why = f"{report.path.name} has no {rubric_name}" if report else "no --judge_report was given"
         return JudgeStanding(decides=True, text=f"the judge {name} is unmeasured: {why}")
     kappa, n = measured[rubric_name].kappa, measured[rubric_name].n
-    shown = "no defined kappa" if kappa is None else f"kappa {_rounded_down(kappa)}"
+    shown = "no defined kappa" if kappa is None else f"kappa {rounded_down(kappa)}"
     text = f"the judge {name} has {shown} on {n} {rubric_name} examples"
+    if errors := measured[rubric_name].errors:
+        text += f" ({errors} had no judgment, and count against it)"
     if kappa is None or kappa < LEAST_KAPPA:
         return JudgeStanding(decides=False, text=f"{text}, and decides nothing: that takes {LEAST_KAPPA}")
     return JudgeStanding(decides=True, text=text)
 
 
-def _rounded_down(kappa: float) -> str:
+def rounded_down(score: float | None) -> str:
     """0.599 must not be shown as the 0.60 that it falls short of."""
-    return f"{math.floor(round(kappa * 100, 9)) / 100:.2f}"
+    return "undefined" if score is None else f"{math.floor(round(score * 100, 9)) / 100:.2f}"

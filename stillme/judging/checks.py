@@ -26,10 +26,14 @@ def count_words(text: str) -> int:
 
 
 def count_sentences(text: str) -> int:
+    return len(sentences(text))
+
+
+def sentences(text: str) -> list[str]:
     from sentencex import segment
 
-    sentences = segment("zh" if is_in_language(text, "zh") else "en", text)
-    return sum(any(map(str.isalnum, sentence)) for sentence in sentences)
+    found = segment("zh" if is_in_language(text, "zh") else "en", text)
+    return [sentence.strip() for sentence in found if any(map(str.isalnum, sentence))]
 
 
 def is_in_language(text: str, language: Language) -> bool:

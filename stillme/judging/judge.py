@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from stillme.chat import Reply, Request
 from stillme.errors import CallFailed, Stopped
@@ -18,6 +19,9 @@ from stillme.models.retry import Budget
 from stillme.records import Usage
 from stillme.text import clip, digest, one_line
 
+if TYPE_CHECKING:
+    from stillme.judging.builtin import Classifier
+
 _MAX_TOKENS = {"api": 2048, "local": 256}
 """A hosted judge may reason first; a small local one that rambles must not do so for minutes."""
 
@@ -27,7 +31,7 @@ class _Stored:
     """A row of judgments.jsonl."""
 
     key: str
-    """A hash of the judge, the rubric and the text."""
+    """A hash of the judge (for the builtin one, of its weights), the rubric and the text."""
     judge_model: str
     rubric: str
     judgment: Judgment
@@ -75,8 +79,9 @@ class Judge:
         await self._opened.aclose()
 
     def _key(self, rubric: Rubric, material: Material) -> str:
-        extra = self.choice.model.extra if self.choice.model else None
-        return digest(self.choice.name, repr(extra), rubric.prompt(material), length=24)
+        model = self.choice.model
+        variant = repr(model.extra) if model else _builtin(rubric).version
+        return digest(self.choice.name, variant, rubric.prompt(material), length=24)
 
     async def _judge_anew(self, key: str, rubric: Rubric, material: Material) -> Judgment:
         if self._stopped:
@@ -84,8 +89,9 @@ class Judge:
         replies = self._replies[key] = []
         try:
             if self.choice.model is None:
-                raise CallFailed("the builtin judge has no weights")
-            judgment = await self._ask(self.choice.model, rubric, material, replies)
+                judgment = await asyncio.to_thread(_builtin(rubric).judge, material["reply"])
+            else:
+                judgment = await self._ask(self.choice.model, rubric, material, replies)
         except CallFailed as failure:
             return Judgment(None, str(failure))
         except Stopped as stop:
@@ -111,6 +117,12 @@ class Judge:
             except Unreadable as fault:
                 cause = f"asked twice, the judge's answer {fault}: {clip(one_line(reply.text), 120)!r}"
         raise CallFailed(cause)
+
+
+def _builtin(rubric: Rubric) -> "Classifier":
+    from stillme.judging.builtin import classifier  # It loads numpy.
+
+    return classifier(rubric.name)
 
 
 @asynccontextmanager

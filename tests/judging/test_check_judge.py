@@ -1,0 +1,107 @@
+"""tools/check_judge.py with a scripted judge, which fails a reply that says "grammar"."""
+
+import json
+
+import pytest
+from support.endpoint import Endpoint, prompt_of
+from support.scripts import run
+
+from stillme.errors import BadInput
+from stillme.judging import read_judge_report
+from stillme.judging.labelled import read_examples
+from stillme.settings import CheckJudgeSettings
+from stillme.stages.check_judge import check_judge
+
+EXAMPLES = """\
+Our examples;;;;
+Rubric;Input;Reply;Label;Forbidden
+d1;I eated;You ate? Nice.;Pass;
+D1;I eated;Mind your grammar.;FAIL;
+D1;I eated;What a way to put it.;fail;
+D1;I eated;You eated? Nice.;fail;eated
+D1;Yesterday I goed to the store;You goed? Nice.;fail;
+D1;我吃了饭了了;吃了什么？;pass;
+;;;;
+Crown;;What did I miss?;info seeking;
+"""
+
+
+def scripted(request):
+    material = request["messages"][-1]["content"]
+    if '"label"' in prompt_of(request):
+        return '{"label": "info_seeking", "reason": "it asks"}'
+    return json.dumps({"passed": "grammar" not in material, "reason": "scripted"})
+
+
+@pytest.fixture
+def endpoint(tmp_path):
+    (tmp_path / "ours.csv").write_text(EXAMPLES, encoding="utf-8")
+    with Endpoint(scripted) as endpoint:
+        yield endpoint
+
+
+@pytest.fixture
+def check(endpoint, tmp_path):
+    def check(output="report.json"):
+        files = {"examples": tmp_path / "ours.csv", "output": tmp_path / output}
+        return check_judge(CheckJudgeSettings(judge_model="judge", base_url=endpoint.url, **files))
+
+    return check
+
+
+def test_the_script_measures_judge_and_checks_together(endpoint, tmp_path):
+    flags = ("--judge_model", "judge", "--base_url", endpoint.url, "--examples", "ours.csv")
+    printed = run("tools/check_judge.py", *flags, cwd=tmp_path).stdout
+    report = read_judge_report(tmp_path / "judge_report.json").rubrics
+    d1 = report["D1"]
+    assert (d1.n, d1.accuracy, d1.kappa) == (6, pytest.approx(5 / 6), pytest.approx(2 / 3))
+    assert d1.confusion == {"pass": {"pass": 2, "fail": 0}, "fail": {"pass": 1, "fail": 3}}
+    assert {language: part.n for language, part in d1.by_language.items()} == {"en": 5, "zh": 1}
+    assert (report["crown"].accuracy, report["crown"].kappa) == (1, None)
+    assert "line 5: fail, judged pass: What a way to put it." in printed
+    assert not any("goed" in prompt_of(request) for request in endpoint.requests)
+
+
+def test_an_error_is_counted_aloud_and_a_rerun_asks_only_for_it(check, endpoint, tmp_path, capsys):
+    endpoint.answer = lambda request: "Hmm." if "Mind your" in prompt_of(request) else scripted(request)
+    assert check() == 3
+    d1 = read_judge_report(tmp_path / "report.json").rubrics["D1"]
+    assert (d1.errors, d1.accuracy, d1.confusion["fail"]) == (1, pytest.approx(4 / 6), {"pass": 1, "fail": 2})
+    assert "1 examples have no judgment" in capsys.readouterr().err
+
+    endpoint.answer, endpoint.requests = scripted, []
+    assert check() == 0
+    assert sum("<reply-" in prompt_of(request) for request in endpoint.requests) == 1
+    assert read_judge_report(tmp_path / "report.json").rubrics["D1"].errors == 0
+
+
+def test_a_judge_that_never_answers_leaves_the_last_report(check, endpoint, tmp_path):
+    (tmp_path / "report.json").write_text("the last report")
+    endpoint.answer = lambda request: "Hmm."
+    assert check() == 3
+    assert (tmp_path / "report.json").read_text() == "the last report"
+
+
+@pytest.mark.parametrize("output", ["ours.csv", "."])
+def test_the_report_never_takes_the_place_of_something_else(check, endpoint, output):
+    with pytest.raises(BadInput, match="--output"):
+        check(output)
+    assert not endpoint.requests
+
+
+@pytest.mark.parametrize(
+    ("changed", "cause"),
+    [
+        ({"rubric": "D2"}, "line 1: the rubric 'D2' is not one of D1, crown"),
+        ({"label": "other"}, "line 1: the label 'other' is not one of pass, fail"),
+        ({"label": True}, "the label 'True' is not one of pass, fail"),
+        ({"label": ""}, "label is missing"),
+        ({"input": ""}, "input is missing"),
+        ({"reply": ["Hi"]}, "reply must be text"),
+    ],
+)
+def test_a_bad_example_is_named(tmp_path, changed, cause):
+    row = {"rubric": "D1", "input": "I eated", "reply": "Nice.", "label": "pass"} | changed
+    (tmp_path / "ours.jsonl").write_text(json.dumps(row))
+    with pytest.raises(BadInput, match=cause):
+        read_examples(tmp_path / "ours.jsonl")

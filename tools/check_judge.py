@@ -1,0 +1,26 @@
+"""Measure a judge on labelled examples, and write the report that evaluate.py takes as --judge_report.
+
+python tools/check_judge.py
+python tools/check_judge.py --judge_model deepseek-chat --config stillme.toml --examples ours.csv
+"""
+
+import sys
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).resolve().parents[1]))
+
+from stillme.settings import CheckJudgeSettings
+from utils import Script
+
+
+def main() -> None:
+    script = Script(__doc__, CheckJudgeSettings)
+    script.flag("examples", "FILE", "a table of rubric, input, reply and label (default: the shipped ones)")
+    script.flag("output", "FILE", "the report")
+    script.judge_flags()
+    script.endpoint_flags()
+    script.run("stillme.stages.check_judge:check_judge")
+
+
+if __name__ == "__main__":
+    main()
