@@ -20,6 +20,10 @@ def atoms(text: str) -> list[str]:
     return found
 
 
+def asks(text: str) -> bool:
+    return "?" in text or "？" in text
+
+
 def packed(sentences: list[str]) -> list[list[str]]:
     """The atoms of each block."""
     blocks: list[list[str]] = []

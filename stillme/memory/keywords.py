@@ -1,20 +1,31 @@
 """Keyword search over blocks, with FTS5."""
 
-import json
 import math
 import sqlite3
 import tomllib
+import unicodedata
 from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
+from stillme.memory.atoms import asks, atoms
 from stillme.memory.records import Block
 from stillme.text import HAN, words
 
 _LISTS = tomllib.loads(Path(__file__).with_name("stopwords.toml").read_text(encoding="utf-8"))
 _STOPWORDS = frozenset(" ".join(_LISTS.values()).split())
 
-POSTINGS = 600
-"""A query's terms are looked up rarest first until they have matched this many blocks."""
+STATEMENT = 0.5
+"""What a sentence that asks nothing weighs in a query that also has a question."""
+OTHER_SENTENCES = 0.2
+"""A block scores by the sentence of the query that it matches best, and by this share of the rest."""
+
+MOST_TERMS = 500
+"""Of a longer query, the terms of its questions and then its first terms are looked up."""
+MOST_MATCHES = 2000
+"""Terms are read rarest first until they have this many blocks, so that a large memory costs little more."""
 
 
 def terms(text: str) -> list[str]:
@@ -23,9 +34,52 @@ def terms(text: str) -> list[str]:
     A Chinese word also counts as its characters, since the segmenter joins them differently from one
     sentence to the next: 猫 is asked for, and 猫叫 was stored.
     """
-    found = [word.removesuffix("'s") for word in words(text)]
+    found = [word.removesuffix("'s") for word in words(unicodedata.normalize("NFKC", text))]
     found += HAN.findall(" ".join(word for word in found if word not in _STOPWORDS))
     return [word.replace("'", "") for word in dict.fromkeys(found) if word not in _STOPWORDS]
+
+
+class Scores(NamedTuple):
+    of_block: dict[int, float]
+    sentence_of: dict[int, int]
+    """The number of the query's sentence that each block matches best."""
+
+
+@dataclass(frozen=True)
+class Matches:
+    """Where the terms of a query were found."""
+
+    sentences: list[dict[str, float]]
+    """The terms of each sentence of the query, with that sentence's weight."""
+    weights: dict[str, float]
+    """The terms of the whole query, each once."""
+    blocks: dict[str, set[int]]
+    """The blocks with each term that was looked up."""
+    rarity: dict[str, float]
+    """The inverse document frequency of those terms."""
+
+    def scores(self, counted: Callable[[set[int]], set[int]] = set) -> Scores:
+        """The rarity of the terms that each block has. `counted` may credit a term to other blocks."""
+        credited = {term: counted(blocks) for term, blocks in self.blocks.items()}
+
+        def summed(weights: dict[str, float]) -> dict[int, float]:
+            scores: dict[int, float] = defaultdict(float)
+            for term in filter(credited.__contains__, weights):
+                gain = weights[term] * self.rarity[term]
+                for block in credited[term]:
+                    scores[block] += gain
+            return scores
+
+        best: dict[int, float] = {}
+        sentence_of: dict[int, int] = {}
+        for number, sentence in enumerate(self.sentences):
+            for block, score in summed(sentence).items():
+                if score > best.get(block, 0):
+                    best[block], sentence_of[block] = score, number
+        total = summed(self.weights)
+        return Scores(
+            {b: score + OTHER_SENTENCES * (total[b] - score) for b, score in best.items()}, sentence_of
+        )
 
 
 class Keywords:
@@ -33,41 +87,49 @@ class Keywords:
         self._database = database
 
     def add(self, block: Block) -> None:
-        found = terms(block.text)
-        self._database.execute(
-            "INSERT INTO keywords (rowid, terms) VALUES (?, ?)", [block.id, " ".join(found)]
-        )
-        self._count(found, 1)
+        self._database.execute("INSERT INTO keywords (rowid, terms) VALUES (?, ?)", _row(block))
 
     def remove(self, block: Block) -> None:
-        found = terms(block.text)
         self._database.execute(
-            "INSERT INTO keywords (keywords, rowid, terms) VALUES ('delete', ?, ?)",
-            [block.id, " ".join(found)],
+            "INSERT INTO keywords (keywords, rowid, terms) VALUES ('delete', ?, ?)", _row(block)
         )
-        self._count(found, -1)
 
-    def scores(self, query: str, total: int) -> dict[int, float]:
-        rows = self._database.execute(
-            "SELECT value FROM json_each(?) AS wanted LEFT JOIN term ON term = value ORDER BY blocks, wanted.key",
-            [json.dumps(terms(query), ensure_ascii=False)],
-        )
-        scores: dict[int, float] = defaultdict(float)
-        room = POSTINGS
-        for (term,) in rows.fetchall():
-            blocks = self._database.execute(
-                "SELECT rowid FROM keywords(?) ORDER BY rowid DESC LIMIT ?", [f'"{term}"', POSTINGS]
-            ).fetchall()
-            weight = math.log(1 + total / (len(blocks) + 0.5))
-            for (block,) in blocks:
-                scores[block] += weight
-            if (room := room - len(blocks)) <= 0:
+    def search(self, query: str, total: int) -> Matches:
+        """Look `query` up among `total` blocks."""
+        other = STATEMENT if asks(query) else 1
+        sentences = [
+            dict.fromkeys(terms(sentence), 1 if asks(sentence) else other)
+            for sentence in sorted(dict.fromkeys(atoms(query)), key=asks, reverse=True)[:MOST_TERMS]
+        ]
+        weights: dict[str, float] = {}
+        for term, weight in (pair for sentence in sentences for pair in sentence.items()):
+            if len(weights) < MOST_TERMS:
+                weights.setdefault(term, weight)
+
+        matches, room = Matches(sentences, weights, {}, {}), MOST_MATCHES
+        for term in sorted(weights, key=lambda term: self._count(term, MOST_MATCHES) / weights[term] ** 2):
+            found = self._database.execute(
+                "SELECT rowid FROM keywords(?) ORDER BY rowid DESC LIMIT ?", [_quoted(term), room]
+            )
+            blocks = matches.blocks[term] = {block for (block,) in found}
+            room -= len(blocks)
+            count = len(blocks) if room else self._count(term, total)
+            matches.rarity[term] = math.log((total + 1) / (min(count, total) + 0.5))
+            if not room:
                 break
-        return scores
+        return matches
 
-    def _count(self, found: list[str], change: int) -> None:
-        self._database.execute(
-            "INSERT INTO term SELECT value, ?1 FROM json_each(?2) WHERE true"
-            " ON CONFLICT DO UPDATE SET blocks = blocks + ?1",
-            [change, json.dumps(found, ensure_ascii=False)],
+    def _count(self, term: str, most: int) -> int:
+        found = self._database.execute(
+            "SELECT count(*) FROM (SELECT 1 FROM keywords(?) LIMIT ?)", [_quoted(term), most]
         )
+        return int(found.fetchone()[0])
+
+
+def _row(block: Block) -> tuple[int, str]:
+    return block.id, " ".join(terms(block.labelled))
+
+
+def _quoted(term: str) -> str:
+    """In quotes, a term is never an operator."""
+    return f'"{term}"'

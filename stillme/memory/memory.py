@@ -5,18 +5,21 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from stillme.errors import BadInput
 from stillme.memory import shape
 from stillme.memory.atoms import atoms, packed
 from stillme.memory.keywords import Keywords
-from stillme.memory.recall import recall
+from stillme.memory.recall import SEEDS_PER_HIT, excerpts, rank
 from stillme.memory.records import Block, Fold, Node, Passage, passages
 from stillme.memory.settings import MemorySettings
 from stillme.memory.tree import Tree, connect
-from stillme.memory.vectors import Vector, Vectors
+from stillme.memory.vectors import Nearness, Vectors
 from stillme.text import clean, clip
+
+if TYPE_CHECKING:
+    from stillme.memory.vectors import Vector
 
 LONGEST_SPEAKER = 100
 
@@ -44,6 +47,7 @@ class Memory:
     @property
     def round(self) -> int:
         """The round in progress, from 1."""
+        self._follow_file()
         return self._tree.state.round
 
     # Changes. Each is one transaction.
@@ -126,6 +130,7 @@ class Memory:
 
     def wanted_summaries(self) -> list[Fold]:
         """The folds to summarise now. They do not overlap, so they can be written side by side."""
+        self._follow_file()
         if self._whole and not shape.nearly_full(self._shown, self.settings):
             return []
         runs = shape.plan(self._tree.top(), self._shown, self._tree.heat, self.settings)
@@ -137,6 +142,7 @@ class Memory:
 
     def assemble(self) -> list[Passage]:
         """The top of the tree in time order, within `settings.assembly_budget`."""
+        self._follow_file()
         return passages(self._shown)
 
     def recall(
@@ -147,9 +153,21 @@ class Memory:
         `vector` is the query's embedding. A `limit` replaces both bounds. `skip_shown` leaves out what
         `assemble` shows.
         """
-        keyword = self._keywords.scores(clean(query), self._tree.state.blocks)
-        dense = {} if vector is None else self._vectors.scores(vector, 20)
-        return recall(self._tree, keyword, dense, self._shown if skip_shown else [], limit, self.settings)
+        if limit is not None and limit < 1:
+            return []
+        self._follow_file()
+        most = limit or self.settings.hits
+        skipped = self._shown if skip_shown else []
+        matches = self._keywords.search(clean(query), self._tree.state.blocks)
+        nearness = (
+            Nearness()
+            if vector is None
+            else self._vectors.nearness(vector, len(skipped) + SEEDS_PER_HIT * most)
+        )
+        ranked = rank(self._tree, matches, nearness, skipped, most)
+        if limit:
+            return [block.passage(self._tree.path(block)) for block in ranked]
+        return excerpts(self._tree, ranked, matches, self.settings)
 
     def notebook(self) -> dict[str, str]:
         """The notes, oldest key first, within `settings.notebook_budget`."""
@@ -157,6 +175,7 @@ class Memory:
 
     def nodes(self) -> list[Node]:
         """The whole tree in time order, each summary before its sources."""
+        self._follow_file()
         return self._tree.nodes()
 
     def _load(self) -> None:
@@ -165,6 +184,11 @@ class Memory:
         self._keywords = Keywords(self._database)
         self._vectors = Vectors(self._database)
         self._fit()
+
+    def _follow_file(self) -> None:
+        """Catch up with another connection's changes, so that what it deleted is not shown here."""
+        if self._file_version() != self._loaded:
+            self._load()
 
     def _file_version(self) -> int:
         """A number that moves when another connection writes."""
@@ -175,8 +199,7 @@ class Memory:
         try:
             with self._database:
                 self._database.execute("BEGIN IMMEDIATE")
-                if self._file_version() != self._loaded:
-                    self._load()
+                self._follow_file()
                 yield
                 self._tree.save_state()
         except BaseException:

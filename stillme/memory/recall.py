@@ -1,28 +1,163 @@
-"""Ranking blocks for a query."""
+"""Ranking blocks for a query, and cutting the best down to the recall budget.
 
-from collections.abc import Iterable
+A block's own score is its keyword score plus its nearness in meaning. Talk spreads one subject over
+several turns, so a block also takes a share from those around it and from a summary above it.
+"""
 
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from itertools import islice
+
+from stillme.memory.atoms import asks
+from stillme.memory.keywords import Matches, terms
 from stillme.memory.records import Block, Passage
 from stillme.memory.settings import MemorySettings
 from stillme.memory.tree import Tree
+from stillme.memory.vectors import Nearness
+from stillme.text import clip
+
+KEYWORDS = 0.5
+KEYWORDS_NEARBY = 0.2
+"""For each term within two blocks, counted once."""
+FROM_QUESTION = 0.7
+"""The share taken from the block before, if that asks something."""
+FROM_BEFORE = 0.3
+FROM_AFTER = 0.1
+FROM_SUMMARY = 0.2
+SPEAKER_NAMED = 1.0
+
+SEEDS_PER_HIT = 3
+"""Only the blocks with the best own scores, this many for each hit wanted, and their neighbours are ranked."""
 
 
-def recall(
-    tree: Tree,
-    keyword: dict[int, float],
-    dense: dict[int, float],
-    skip: Iterable[Block],
-    limit: int | None,
-    settings: MemorySettings,
-) -> list[Passage]:
-    scores = {block: keyword.get(block, 0) + dense.get(block, 0) for block in keyword.keys() | dense.keys()}
-    for block in skip:
-        scores.pop(block.id, None)
-    best = sorted(scores, key=lambda block: (scores[block], block), reverse=True)[: limit or settings.hits]
+def rank(
+    tree: Tree, matches: Matches, nearness: Nearness, skipped: Sequence[Block], most: int
+) -> list[Block]:
+    """The `most` best blocks above the floor of relevance, best first, with no text twice."""
+    keywords, sentence_of = matches.scores()
+    seen = {block.id for block in skipped if not block.height}  # A shown summary still leads to its sources.
+    own = {
+        block: KEYWORDS * keywords.get(block, 0) + nearness.of(block)
+        for block in (keywords.keys() | nearness.nearest) - seen
+    }
+    relevant = {block for block in own if block in keywords or nearness.of(block) > nearness.chance}
+    best_first = map(tree.block, _varied(own, sentence_of))
+    seeds = [block.id for block in islice(_distinct(best_first), SEEDS_PER_HIT * most)]
+
+    scores = {block: 0.0 for block in _around({seed for seed in seeds if seed > 0}, 1) - seen}
+    for summary in tree.blocks(seed for seed in seeds if seed < 0 and seed in relevant):
+        for block, share in _drill_down(tree, summary, own, relevant).items():
+            scores[block] = max(scores.get(block, 0), share)
+            relevant.add(block)
+
+    blocks = {block.id: block for block in tree.blocks(_around(set(scores), 1))}
+    own |= {block: nearness.of(block) for block in blocks.keys() - own.keys() - seen}
+    region = _around(set(scores), 2) - seen
+    nearby = matches.scores(lambda found: _around(found & region, 2)).of_block
+    candidates = [blocks[block] for block in scores if block in blocks]
+    for block in candidates:
+        scores[block.id] += own.get(block.id, 0) + KEYWORDS_NEARBY * nearby.get(block.id, 0)
+        if block.speaker is None:
+            continue
+        before = blocks.get(block.id - 1)
+        answers = before is not None and asks(before.text)
+        scores[block.id] += (
+            (FROM_QUESTION if answers else FROM_BEFORE) * own.get(block.id - 1, 0)
+            + FROM_AFTER * own.get(block.id + 1, 0)
+            + SPEAKER_NAMED * (frozenset() < _name(block.speaker) <= matches.weights.keys())
+        )
+
+    def above_floor(block: Block) -> bool:
+        before = blocks.get(block.id - 1) if not block.height else None
+        return block.id in relevant or (before is not None and before.id in relevant and asks(before.text))
+
+    candidates.sort(key=lambda block: (scores[block.id], block.id), reverse=True)
+    shown = {block.labelled for block in skipped}
+    unseen = (block for block in candidates if above_floor(block) and block.labelled not in shown)
+    best = _varied({block.id: scores[block.id] for block in _distinct(unseen)}, sentence_of)
+    return [blocks[block] for block in best[:most]]
+
+
+def excerpts(tree: Tree, ranked: list[Block], matches: Matches, settings: MemorySettings) -> list[Passage]:
+    """As much of the ranked blocks as the recall budget holds. The best may take all of it."""
+    found: list[Passage] = []
     room = settings.recall_budget
-    found = []
-    for block in sorted(tree.blocks(best), key=lambda block: best.index(block.id)):
-        if limit or settings.size(block.text, block.speaker) <= room:
-            room -= settings.size(block.text, block.speaker)
-            found.append(block.passage(tuple(-summary for summary in tree.above(block))))
+    for place, block in enumerate(ranked):
+        label = settings.size("", block.speaker)
+        share = room // min(3, len(ranked) - place) if found else room
+        ids, text = tuple(block.nodes), block.text
+        if label + len(text) > share and len(ids) > 1:
+            atoms = tree.atoms(block)
+            kept = _best_atoms(atoms, block, matches, share - label)
+            ids, text = ids[kept], "".join(atoms[kept])
+        if not found and label < room:
+            text = clip(text, room - label)
+        if label + len(text) <= room:
+            room -= label + len(text)
+            found.append(replace(block.passage(tree.path(block)), ids=ids, text=text))
     return found
+
+
+def _varied(scores: dict[int, float], sentence_of: dict[int, int]) -> list[int]:
+    """Blocks, best first. The nth for one sentence of the query counts 1/n, so that none takes every hit."""
+    taken: Counter[int] = Counter()
+    worth = {}
+    for block in sorted(scores, key=lambda block: (scores[block], block), reverse=True):
+        sentence = sentence_of.get(block, sentence_of.get(block - 1, 0))
+        taken[sentence] += 1
+        worth[block] = max(scores[block], 0) / taken[sentence]
+    return sorted(worth, key=worth.__getitem__, reverse=True)
+
+
+def _distinct(blocks: Iterable[Block]) -> Iterator[Block]:
+    """The first with each text. Speakers repeat themselves, and their repeats must not crowd out the rest."""
+    met = set()
+    for block in blocks:
+        if block.labelled not in met:
+            met.add(block.labelled)
+            yield block
+
+
+def _around(blocks: set[int], reach: int) -> set[int]:
+    """These blocks and the verbatim ones within `reach` of them. Summaries have no neighbours."""
+    steps = range(-reach, reach + 1)
+    return blocks | {block + step for block in blocks if block > 0 for step in steps if block + step > 0}
+
+
+def _drill_down(tree: Tree, summary: Block, own: dict[int, float], relevant: set[int]) -> dict[int, float]:
+    """The blocks that a matching summary stands for, with the score that it lends to each.
+
+    It gives way to the best verbatim text beneath it. If none matches half as well, it is a hit itself
+    and its sources follow it.
+    """
+    share = FROM_SUMMARY * own[summary.id]
+    beneath = ((own[b], b) for b in relevant if summary.first <= b <= summary.last and b in own)
+    score, best = max(beneath, default=(0, 0))
+    if best and score >= own[summary.id] / 2:
+        return {best: share}
+    return {summary.id: 0} | {source.id: share for source in tree.children(summary.id)}
+
+
+def _best_atoms(atoms: list[str], block: Block, matches: Matches, room: int) -> slice:
+    """The atom that matches best, with what fits after it and then before it."""
+    # The index has matched stems; here the start of a word is enough to tell which sentence it was in.
+    stems = [
+        (term[: max(3, len(term) - 3)], matches.rarity[term])
+        for term, blocks in matches.blocks.items()
+        if block.id in blocks
+    ]
+    scores = [sum(rarity for stem, rarity in stems if stem in atom.casefold()) for atom in atoms]
+    start = scores.index(max(scores))
+    end = start + 1
+    while end < len(atoms) and sum(map(len, atoms[start : end + 1])) <= room:
+        end += 1
+    while start and sum(map(len, atoms[start - 1 : end])) <= room:
+        start -= 1
+    return slice(start, end)
+
+
+@lru_cache(maxsize=256)
+def _name(speaker: str) -> frozenset[str]:
+    return frozenset(terms(speaker))

@@ -79,7 +79,7 @@ class Block(NamedTuple):
 
     @property
     def labelled(self) -> str:
-        """The text that is embedded."""
+        """The text that is searched."""
         return f"{self.speaker}: {self.text}" if self.speaker else self.text
 
     def passage(self, path: tuple[int, ...] = ()) -> Passage:

@@ -40,6 +40,5 @@ CREATE TABLE note (key TEXT PRIMARY KEY, text TEXT NOT NULL);
 
 -- Row ids are block ids.
 CREATE VIRTUAL TABLE keywords USING fts5 (terms, content = '', columnsize = 0, detail = none, tokenize = porter);
-CREATE TABLE term (term TEXT PRIMARY KEY, blocks INTEGER NOT NULL) WITHOUT ROWID;
 CREATE TABLE unembedded (block INTEGER PRIMARY KEY, text TEXT NOT NULL);
 CREATE TABLE embedding (block INTEGER PRIMARY KEY, vector BLOB NOT NULL);  -- Unit length, float32.

@@ -31,9 +31,8 @@ class MemorySettings:
             value = getattr(self, field.name)
             least, most = _RANGES.get(field.name, (0, 10**6))
             if type(value) is not int or not least <= value <= most:
-                raise BadInput(
-                    f"memory setting {field.name} must be a whole number from {least} to {most}, not {value!r}"
-                )
+                allowed = f"a whole number from {least} to {most}"
+                raise BadInput(f"the memory setting {field.name} must be {allowed}, not {value!r}")
 
     @property
     def notebook_budget(self) -> int:
@@ -41,7 +40,7 @@ class MemorySettings:
 
     @property
     def recall_budget(self) -> int:
-        return min(self.budget // 4, 200 + self.budget // 16)
+        return min(self.budget // 4, 200 + self.budget // 20)
 
     @property
     def assembly_budget(self) -> int:

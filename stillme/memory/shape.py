@@ -12,7 +12,6 @@ from stillme.memory.settings import MemorySettings
 
 Heat = Callable[[Block], int]
 
-LONGEST_SUMMARY = 500
 SHORTEST_SUMMARY = 40
 BACKLOG_FOLDS = 2
 """About how many folds a round go to text that was shed, so that a summariser that is down costs little."""
@@ -49,7 +48,7 @@ def shed(verbatim: list[Block], summaries: list[Block], settings: MemorySettings
 def nearly_full(shown: Iterable[Block], settings: MemorySettings) -> bool:
     """Whether to fold now, leaving room for what is said while the summaries are written."""
     budget = settings.assembly_budget
-    return size(shown, settings) > budget - min(budget // 3, max(2000, budget // 8))
+    return size(shown, settings) > budget - min(budget // 3, max(1500, budget // 10))
 
 
 def summary_limit(sources: Iterable[Block], settings: MemorySettings) -> int:
@@ -78,7 +77,7 @@ def plan(
 
 
 def _longest_summary(settings: MemorySettings) -> int:
-    return min(LONGEST_SUMMARY, settings.assembly_budget // 7)
+    return min(max(settings.assembly_budget // 12, 100), 400)
 
 
 def _within_reach(newest_first: Iterable[Block], visible: set[int], settings: MemorySettings) -> list[Block]:
@@ -109,13 +108,13 @@ def _least_hot(shown: Sequence[Block], heat: Heat, settings: MemorySettings) -> 
 def _merges(
     top: list[Block], folds: list[list[Block]], heat: Heat, settings: MemorySettings
 ) -> Iterator[list[Block]]:
-    """Folds of summaries that bring them all, with those now planned, down to a quarter of the budget."""
+    """Folds of summaries that bring them all, with those now planned, down to a third of the budget."""
 
     def cost(fold: list[Block]) -> int:
         return summary_limit(fold, settings) + settings.label
 
     free = {block for block in top if block.height}.difference(*folds)
-    excess = size(free, settings) + sum(map(cost, folds)) - settings.assembly_budget // 4
+    excess = size(free, settings) + sum(map(cost, folds)) - settings.assembly_budget // 3
     while excess > 0 and (fold := _best_merge(top, free, heat, settings)):
         yield fold
         free.difference_update(fold)
@@ -123,13 +122,16 @@ def _merges(
 
 
 def _best_merge(top: list[Block], free: set[Block], heat: Heat, settings: MemorySettings) -> list[Block]:
-    """The lowest run of like height, cold if there is one; failing that, the lowest pair of neighbours."""
+    """The lowest run of like height, cold if there is one; failing that, the lowest pair of neighbours.
+
+    The last two are never paired: the oldest text would be summarised again at every fold.
+    """
     cold = _runs(top, lambda block: block in free and heat(block) < settings.fold_under)
     any_heat = _runs(top, free.__contains__)
     for candidates in (
         [list(like) for run in cold for _, like in groupby(run, lambda block: block.height)],
         [list(like) for run in any_heat for _, like in groupby(run, lambda block: block.height)],
-        [list(pair) for run in any_heat for pair in pairwise(run)],
+        [list(pair) for run in any_heat if len(free) > 2 for pair in pairwise(run)],
     ):
         folds = [fold for run in candidates for fold in _split(run, settings) if len(fold) > 1]
         if folds:

@@ -113,7 +113,7 @@ class Tree:
     def remove(self, first: int, last: int) -> list[Block]:
         """Remove these verbatim blocks and every summary above them; the summaries' other children rise."""
         verbatim = list(self._blocks("id BETWEEN ? AND ?", first, last))
-        gone = verbatim + self.blocks({summary for block in verbatim for summary in self.above(block)})
+        gone = verbatim + self.blocks({-summary for block in verbatim for summary in self.path(block)})
         for block in gone:
             self._database.execute("DELETE FROM block WHERE id = ?", [block.id])
             self._database.execute("UPDATE block SET parent = NULL WHERE parent = ?", [block.id])
@@ -121,6 +121,9 @@ class Tree:
                 "DELETE FROM node WHERE id BETWEEN ? AND ?", [block.first_node, block.last_node]
             )
         return gone
+
+    def block(self, number: int) -> Block:
+        return next(self._blocks("id = ?", number))
 
     def blocks(self, ids: Iterable[int]) -> list[Block]:
         return list(self._blocks("id IN (SELECT value FROM json_each(?))", json.dumps(list(ids))))
@@ -140,7 +143,8 @@ class Tree:
 
     def top_summaries(self) -> Iterator[Block]:
         rows = self._database.execute(
-            "SELECT * FROM block INDEXED BY top_summaries WHERE parent IS NULL AND height > 0 ORDER BY first DESC"
+            "SELECT * FROM block INDEXED BY top_summaries"
+            " WHERE parent IS NULL AND height > 0 ORDER BY first DESC"
         )
         return map(Block._make, rows)
 
@@ -149,7 +153,7 @@ class Tree:
         return rows.fetchone() is not None
 
     def top_run(self, nodes: Iterable[int]) -> list[Block]:
-        """The neighbouring top-level blocks that hold exactly these nodes, or none if there is no such run."""
+        """The run of top-level blocks that holds exactly these nodes; empty if there is no such run."""
         wanted = set(nodes)
         first, last = self._database.execute(
             "SELECT min(first), max(first) FROM json_each(?) AS wanted"
@@ -159,14 +163,14 @@ class Tree:
         run = list(self._blocks("parent IS NULL AND first BETWEEN ? AND ? ORDER BY first", first, last))
         return run if {node for block in run for node in block.nodes} == wanted else []
 
-    def above(self, block: Block) -> list[int]:
-        """The summaries above a block, from the top down."""
+    def path(self, block: Block) -> tuple[int, ...]:
+        """The node ids of the summaries above a block, from the top down."""
         rows = self._database.execute(
             "WITH RECURSIVE above (id) AS (SELECT ? UNION ALL SELECT parent FROM block JOIN above USING (id))"
             " SELECT id FROM above WHERE id IS NOT NULL",
             [block.parent],
         )
-        return sorted(summary for (summary,) in rows)  # A summary is newer than its sources.
+        return tuple(sorted((-summary for (summary,) in rows), reverse=True))  # The higher, the newer.
 
     def atoms(self, block: Block) -> list[str]:
         rows = self._database.execute(
@@ -197,8 +201,8 @@ class Tree:
 
     def nodes(self) -> list[Node]:
         rows = self._database.execute(
-            "SELECT node.id, -parent, heat, heat_round, node.text, speaker, first_round, last_round, height, entry"
-            " FROM node JOIN block ON block.id = node.block ORDER BY first, height DESC, node.id"
+            "SELECT node.id, -parent, heat, heat_round, node.text, speaker, first_round, last_round,"
+            " height, entry FROM node JOIN block ON block.id = node.block ORDER BY first, height DESC, node.id"
         )
         return [
             Node(node, parent, self._cooled(heat, since), *rest) for node, parent, heat, since, *rest in rows

@@ -1,10 +1,11 @@
-"""The embeddings of blocks. numpy is imported only once a vector is handed in."""
+"""The embeddings of blocks. numpy is imported only where there are vectors."""
 
 from __future__ import annotations
 
+import math
 import sqlite3
-from array import array
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from stillme.errors import BadInput
@@ -13,17 +14,33 @@ from stillme.memory.records import Block
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-Vector: TypeAlias = "Sequence[float] | NDArray[Any]"
+    Vector: TypeAlias = Sequence[float] | NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Nearness:
+    """How near each block is to a query, as a z-score, so that any embedding model has the same scale."""
+
+    rows: Mapping[int, int] = field(default_factory=dict)
+    scores: Sequence[float] = ()
+    nearest: Sequence[int] = ()
+    """The ids of the nearest blocks."""
+    chance: float = math.inf
+    """About what the nearest of this many unrelated texts would score."""
+
+    def of(self, block: int) -> float:
+        return self.scores[self.rows[block]] if block in self.rows else 0
 
 
 class Vectors:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
-        self._blocks = array("q")
-        self._rows = bytearray()
+        self._blocks: list[int] = []
+        self._rows: dict[int, int] = {}
+        self._matrix = bytearray()
+        self._sum: Any = 0
         for block, vector in database.execute("SELECT block, vector FROM embedding"):
-            self._blocks.append(block)
-            self._rows += vector
+            self._hold(block, vector)
 
     def want(self, block: Block) -> None:
         if not block.text.isspace():
@@ -36,29 +53,44 @@ class Vectors:
     def add(self, vectors: Mapping[str, Vector]) -> None:
         for block, text in self._database.execute("SELECT block, text FROM unembedded").fetchall():
             if text in vectors:
-                row = self._unit(vectors[text]).tobytes()
+                vector = self._unit(vectors[text]).tobytes()
                 self._database.execute("DELETE FROM unembedded WHERE block = ?", [block])
-                self._database.execute("INSERT INTO embedding VALUES (?, ?)", [block, row])
-                self._blocks.append(block)
-                self._rows += row
+                self._database.execute("INSERT INTO embedding VALUES (?, ?)", [block, vector])
+                self._hold(block, vector)
 
     def remove(self, block: Block) -> None:
         self._database.execute("DELETE FROM unembedded WHERE block = ?", [block.id])
-        if self._database.execute("DELETE FROM embedding WHERE block = ?", [block.id]).rowcount:
-            width, row = len(self._rows) // len(self._blocks), self._blocks.index(block.id)
-            del self._blocks[row], self._rows[row * width : (row + 1) * width]
+        self._database.execute("DELETE FROM embedding WHERE block = ?", [block.id])
+        if block.id in self._rows:
+            width, row, last = len(self._matrix) // len(self._blocks), self._rows[block.id], self._blocks[-1]
+            place = slice(row * width, (row + 1) * width)
+            self._sum = self._sum - _numbers(self._matrix[place]) if len(self._blocks) > 1 else 0
+            self._matrix[place], self._blocks[row], self._rows[last] = self._matrix[-width:], last, row
+            del self._matrix[-width:], self._blocks[-1], self._rows[block.id]
 
-    def scores(self, vector: Vector, most: int) -> dict[int, float]:
+    def nearness(self, vector: Vector, most: int) -> Nearness:
         import numpy as np
 
-        query = self._unit(vector)
-        if not self._blocks:
-            return {}
-        blocks = np.array(self._blocks)
-        similarity = np.einsum("ij,j", np.frombuffer(self._rows, "<f4").reshape(len(blocks), -1), query)
-        z = (similarity - similarity.mean()) / (similarity.std() or 1)
-        best = np.argsort(-z)[:most]
-        return dict(zip(blocks[best].tolist(), z[best].tolist(), strict=True))
+        query, count = self._unit(vector), len(self._blocks)
+        if count < 2:
+            return Nearness()
+        # What all texts have in common says nothing, and would favour the blandest of them.
+        query -= self._sum / count
+        similarity = np.einsum("ij,j", np.frombuffer(self._matrix, "<f4").reshape(count, -1), query)
+        scores = (similarity - similarity.mean()) / max(similarity.std(), 1e-6)
+        nearest = np.argpartition(-scores, min(most, count - 1))[:most]
+        return Nearness(
+            self._rows,
+            scores.data,
+            [self._blocks[row] for row in nearest.tolist()],
+            chance=max(0.5, math.sqrt(2 * math.log(count / 2))),
+        )
+
+    def _hold(self, block: int, vector: bytes) -> None:
+        self._rows[block] = len(self._blocks)
+        self._blocks.append(block)
+        self._matrix += vector
+        self._sum += _numbers(vector)
 
     def _unit(self, vector: Vector) -> NDArray[Any]:
         import numpy as np
@@ -66,8 +98,12 @@ class Vectors:
         values = np.asarray(vector, dtype=float)
         if values.ndim != 1 or not values.size or not np.isfinite(values).all():
             raise BadInput("an embedding must be one row of finite numbers")
-        if self._blocks and values.size != (width := len(self._rows) // len(self._blocks) // 4):
-            raise BadInput(
-                f"this memory's embeddings have {width} numbers, not {values.size}; keep to one model"
-            )
+        if self._blocks and values.size != self._sum.size:
+            raise BadInput(f"this memory's embeddings have {self._sum.size} numbers, not {values.size}")
         return np.asarray(values / (np.linalg.norm(values) or 1), "<f4")
+
+
+def _numbers(vector: bytes | bytearray) -> NDArray[Any]:
+    import numpy as np
+
+    return np.frombuffer(vector, "<f4").astype(float)
