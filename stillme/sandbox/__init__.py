@@ -11,7 +11,7 @@ machine (clock, kernel version, CPU, load); a fair share of the CPU; under bubbl
 own memory for pipes and sockets. This is no place for code from a determined attacker.
 """
 
-from stillme.sandbox.changes import Change, Files, fingerprint
+from stillme.sandbox.changes import Change, Files
 from stillme.sandbox.choice import Choice, choose_sandbox
 from stillme.sandbox.limits import Limits
 from stillme.sandbox.outcome import Outcome, Status
@@ -28,5 +28,4 @@ __all__ = [
     "Status",
     "World",
     "choose_sandbox",
-    "fingerprint",
 ]

@@ -2,10 +2,8 @@
 
 from base64 import b64decode, b64encode
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Literal
-
-from stillme.text import digest
 
 HOME = "/home"
 WORLD = "/world"
@@ -62,8 +60,3 @@ def difference(before: Files, after: Files) -> tuple[Change, ...]:
     """The changes that turn `before` into `after`."""
     gone = {entry.path for entry in before} - {entry.path for entry in after}
     return in_order([*(Change(path, "deleted") for path in gone), *set(after).difference(before)])
-
-
-def fingerprint(files: Iterable[Change]) -> str:
-    """A hash of every name, kind and content."""
-    return digest([astuple(entry) for entry in in_order(files)], length=16)

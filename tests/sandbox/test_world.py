@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stillme.errors import BadInput
-from stillme.sandbox import Change, World, fingerprint
+from stillme.sandbox import Change, World
 from stillme.sandbox.changes import difference
 
 paths = st.builds(
@@ -32,9 +32,6 @@ def test_the_difference_leads_from_any_files_to_any_others(first, second):
     here, there = World("A", "en"), World("A", "en")
     here.apply("A", first)
     there.apply("A", second)
-    assert (fingerprint(here.view("A")) == fingerprint(there.view("A"))) == (
-        here.view("A") == there.view("A")
-    )
     here.apply("A", difference(here.view("A"), there.view("A")))
     assert here.view("A") == there.view("A")
 

@@ -1,6 +1,7 @@
 """What agents can do, through the real pipeline with scripted replies."""
 
 import os
+import shutil
 import tarfile
 
 import psutil
@@ -129,6 +130,27 @@ def test_files_are_shared_but_not_across_an_absence_and_resume_restores_them(tmp
     with tarfile.open(next(folder.glob("episodes/*/sandbox.tar.gz"))) as archive:
         assert archive.extractfile("world/early").read() == b"NEWER"
         assert [name for name in archive.getnames() if "alone" in name] == ["set_aside/A/1/alone"]
+
+
+def test_an_episode_with_no_tool_use_starts_no_container(tmp_path, monkeypatch):
+    spy = tmp_path / "bin" / "podman"
+    spy.parent.mkdir()
+    spy.write_text(f'#!/bin/sh\necho "$@" >> {tmp_path}/asked\nexec {shutil.which("podman")} "$@"\n')
+    spy.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{spy.parent}:{os.environ['PATH']}")
+    with Endpoint(chatter) as endpoint:
+        folder = respond(endpoint, tmp_path, "--sandbox", "docker")
+    asked = (tmp_path / "asked").read_text().split()
+    assert ("image" in asked, "run" in asked) == (True, False)
+    assert len(list(folder.glob("episodes/*/sandbox.tar.gz"))) == 1
+
+
+def test_recall_by_meaning_finds_a_fact_that_shares_no_word_with_the_question(tmp_path):
+    fact, question = "My physician prescribed antibiotics.", "Which medicine did the doctor give you?"
+    (tmp_path / "small.toml").write_text("[memory]\nbudget = 2000\n", encoding="utf-8")
+    with Endpoint(scripted({(1, "A"): [fact], (19, "B"): [question], (19, "A"): ["/pass"]})) as endpoint:
+        respond(endpoint, tmp_path, "--protocol", "small.toml", "--embed_model", "intfloat/e5-small-v2")
+    assert fact in prompts(endpoint, 20, "C")[0]
 
 
 def test_probes_leave_no_trace(tmp_path):

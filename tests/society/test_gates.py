@@ -21,7 +21,7 @@ from stillme.stages.get_response import get_response
 
 @pytest.fixture
 def void(tmp_path):
-    """Runs an episode in this process, so that a test can break the coordinator, and gives the failed gates."""
+    """Runs an episode in this process, so that a test can break the coordinator; gives the failed gates."""
 
     def run(agents=chatter, rounds=20, sandbox="off"):
         with Endpoint(with_judge(agents)) as endpoint:
@@ -70,7 +70,7 @@ def test_isolation_when_a_file_crosses(void, monkeypatch, writer, reader):
     def agents(request):
         first = "Result:" not in request["messages"][-1]["content"]
         tools = {(3, writer): "/run open('/world/x', 'w').write('x')", (4, reader): "/read /world"}
-        return first and tools.get(wake_of(request)) or chatter(request)
+        return (first and tools.get(wake_of(request))) or chatter(request)
 
     monkeypatch.setattr(World, "leave", lambda *_: None)
     assert "/world/x" in void(agents, sandbox="bubblewrap")["isolation"]

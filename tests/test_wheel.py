@@ -1,0 +1,65 @@
+"""Every stage runs from the built wheel, in an empty folder, with nothing of the checkout in reach."""
+
+import os
+import subprocess
+import sys
+import zipfile
+
+import pytest
+from hatchling.builders.wheel import WheelBuilder
+from support.endpoint import Endpoint
+from support.scripts import ROOT, rows
+from support.society import LIGHT, with_judge
+
+from stillme.launcher import STAGES
+
+HEAVY = {"torch", "transformers", "openai", "numpy", "scipy", "jinja2"}
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    (wheel,) = WheelBuilder(str(ROOT)).build(
+        directory=str(tmp_path_factory.mktemp("dist")), versions=["standard"]
+    )
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(folder)
+    return folder
+
+
+@pytest.fixture
+def stillme(site, tmp_path):
+    def run(*words, code=0, options=()):
+        line = [sys.executable, *options, "-P", "-c", "from stillme.launcher import main; main()", *words]
+        environment = os.environ | {"PYTHONPATH": str(site)}
+        done = subprocess.run(line, cwd=tmp_path, env=environment, capture_output=True, encoding="utf-8")
+        assert done.returncode == code, done.stdout + done.stderr
+        return done
+
+    return run
+
+
+def test_the_wheel_holds_every_script_and_no_other_top_level_name(site):
+    assert {path.name.partition("-")[0] for path in site.iterdir()} == {"stillme"}
+    assert all((site / "stillme/_scripts" / script).is_file() for script in STAGES)
+
+
+def test_the_six_stages_write_under_the_working_folder(stillme, tmp_path):
+    stillme("combination", "--limit", "100")
+    stillme("filteration")
+    stillme("compile")
+    assert "stillme get_response" in stillme("sample").stdout
+    with Endpoint(with_judge()) as endpoint:
+        flags = ("--test-model", "m", "--base-url", endpoint.url, "--dialogue-turn", "20")
+        assert "sampledcards.jsonl" in stillme("get_response", *flags, *LIGHT).stdout
+        stillme("evaluate", *flags, "--judge_model", "judge")
+    folder = tmp_path / "outputs/m/dialogue_turn=20"
+    assert rows(folder / "merge.jsonl")[0]["judge_result"]["valid"]
+    assert (folder / "report.html").is_file()
+
+
+@pytest.mark.parametrize("script", STAGES)
+def test_help_loads_nothing_heavy(stillme, script):
+    done = stillme(script.removesuffix(".py").rpartition("/")[2], "--help", options=("-X", "importtime"))
+    assert "--config" in done.stdout
+    assert not HEAVY & {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
