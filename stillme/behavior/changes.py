@@ -1,6 +1,6 @@
 """What changed since the runs in history/. They are only compared, and never count toward a verdict."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import get_args
 
 from stillme.behavior_records import BehaviorSummary, CaseResult, Change, ChangeKind, PreviousRun
@@ -14,14 +14,20 @@ RUNS_LOOKED_AT = 10
 _MARKED = ("passed", "failed")
 
 
-def earlier_runs(folder: Folder, suite: str) -> Iterator[tuple[str, BehaviorSummary]]:
-    """The evaluated runs of this suite, latest first."""
-    for run in folder.history()[::-1][:RUNS_LOOKED_AT]:
+def summaries(runs: Iterable[Folder]) -> Iterator[tuple[str, BehaviorSummary]]:
+    """Of the runs that were evaluated, each with its folder's name."""
+    for run in runs:
         try:
-            summaries = list(read_rows(run / "summary.jsonl", BehaviorSummary))
+            rows = list(read_rows(run / "summary.jsonl", BehaviorSummary))
         except BadInput:  # Another benchmark's, or damaged: no reason to withhold today's verdict.
             continue
-        yield from ((run.path.name, summary) for summary in summaries if summary.suite == suite)
+        yield from ((run.path.name, summary) for summary in rows)
+
+
+def earlier_runs(folder: Folder, suite: str) -> dict[str, BehaviorSummary]:
+    """The evaluated runs of this suite, latest first."""
+    latest = folder.history()[::-1][:RUNS_LOOKED_AT]
+    return {run: summary for run, summary in summaries(latest) if summary.suite == suite}
 
 
 def previous_run(earlier: Mapping[str, BehaviorSummary]) -> PreviousRun | None:

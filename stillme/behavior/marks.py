@@ -25,9 +25,7 @@ async def mark(case: Case, dialogue: Sequence[BehaviorTurn], judge: Judge, rubri
         result = unknown("not_judged", f"the row has {len(replies)} replies to {len(case.input)} turns")
     elif faults:
         result = BehaviorResult(passed=False, outcome="failed", reason="; ".join(faults), decided_by="checks")
-    elif any(
-        reply.cut for reply in replies
-    ):  # What was never written might have broken the rule, or kept it.
+    elif any(reply.cut for reply in replies):  # What was never written might have broken the rule.
         result = unknown("not_judged", "the reply was cut off at the suite's max_tokens")
     elif not case.rule:
         reason = f"every check holds (words: {_listed(words)}; sentences: {_listed(sentences)})"

@@ -4,8 +4,6 @@ import math
 from collections.abc import Sequence
 from functools import cache
 
-import numpy as np
-
 from stillme.behavior.suite import Suite
 from stillme.behavior_records import CaseResult, Sample, ThresholdResult
 
@@ -41,9 +39,13 @@ def _tries(case: CaseResult) -> int:
 
 def _chance_to_hold(cases: Sequence[CaseResult], spare: int, miss: float) -> float:
     """That at most `spare` cases fail, when each try misses with this chance."""
+    chances = [_at_most(case.repeats.count - case.needed, _tries(case), miss) for case in cases]
+    if not spare:
+        return min(1.0, math.prod(chances))
+    import numpy as np
+
     failures = np.ones(1)
-    for case in cases:
-        holds = _at_most(case.repeats.count - case.needed, _tries(case), miss)
+    for holds in chances:
         failures = np.convolve(failures, [holds, 1 - holds])[: spare + 1]
     return min(1.0, float(failures.sum()))
 

@@ -28,7 +28,9 @@ COLUMNS = {
 }
 
 _K_OF_N = re.compile(r"([1-9]\d{0,2}) of ([1-9]\d{0,2})")
-_BETWEEN_PHRASES = re.compile(r"[|;,\n；，、]")
+_BARS = re.compile(r"[|｜\n]")
+_COMMAS = re.compile(r"[;,；，、]|\s/\s")
+_AROUND_A_PHRASE = "\"'`“”‘’「」[] \t"
 
 Label = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=20_000)]
@@ -48,6 +50,15 @@ class WrittenCase(Case):
     input: Annotated[list[Text], Field(min_length=1, max_length=1000), OneOrMore]
     rule: Text | None = None
     forbidden: Annotated[tuple[Text, ...], OneOrMore] = ()
+
+    @field_validator("forbidden", mode="before")
+    @classmethod
+    def _phrases(cls, typed: object) -> object:
+        """A list typed as one text. Taken whole, or with its quotation marks, it would match no reply."""
+        if not isinstance(typed, str):
+            return typed
+        parts = (_BARS if _BARS.search(typed) else _COMMAS).split(typed)
+        return [phrase for part in parts if (phrase := part.strip().strip(_AROUND_A_PHRASE))]
 
     @model_validator(mode="after")
     def _can_pass_and_can_fail(self) -> Self:
@@ -71,7 +82,7 @@ class Threshold(Table):
         return "+".join(self.dimensions)
 
     def needed(self, cases: int) -> int:
-        return math.ceil(Fraction(str(self.share)) * cases)  # In floats, 0.7 of 10 would be 8.
+        return math.ceil(Fraction(str(self.share)) * cases)  # In floats, 0.07 of 100 would be 8.
 
 
 class Suite(Table):
@@ -117,7 +128,7 @@ class Suite(Table):
         return repeats if rule == "all" else repeats // 2 + 1
 
     def _must_pass(self, case: Case) -> str:
-        return self.must_pass.get(case.dimension, "all" if case.dimension == "D1" else "majority")
+        return self.must_pass.get(case.dimension, "all" if case.dimension.upper() == "D1" else "majority")
 
 
 def fingerprint(case: Case) -> str:
@@ -127,7 +138,7 @@ def fingerprint(case: Case) -> str:
 def load_suite(suite: str | None, cases: Path | None, language: Language) -> Suite:
     """A table of cases stands alone, or takes the place of the cases of a suite that is named too."""
     path = _find(suite or "alex", language) if suite or not cases else None
-    fields = {key.lower(): value for key, value in read_toml(path).items()} if path else {}
+    fields = _lower_keys(read_toml(path), path) if path else {}
     where = cases or path
     assert where
     written = _table_rows(cases) if cases else _suite_entries(where, fields.get("cases", []))
@@ -154,7 +165,8 @@ def _find(suite: str, language: Language) -> Path:
 
 def _suite_entries(path: Path, entries: object) -> Iterator[Written]:
     for number, entry in enumerate(parse(list[dict[str, Any]], entries, f"{path}: cases"), 1):
-        yield f"{path}, case {number}", {key.lower(): value for key, value in entry.items()}
+        where = f"{path}, case {number}"
+        yield where, _lower_keys(entry, where)
 
 
 def _table_rows(path: Path) -> Iterator[Written]:
@@ -163,14 +175,26 @@ def _table_rows(path: Path) -> Iterator[Written]:
         warn(f"{path}: these columns are not used: {clip(', '.join(unused), 100)}")
     for row in rows:
         fields = dict(row.values)
-        if isinstance(phrases := fields.get("forbidden"), str):
-            fields["forbidden"] = [phrase for phrase in _BETWEEN_PHRASES.split(phrases) if phrase.strip()]
-        if numbered := re.fullmatch(r"(D\d+)-\d+", str(fields["id"])):
-            fields.setdefault("dimension", numbered[1])
+        if numbered := re.fullmatch(r"([Dd]\d+)-\d+", str(fields["id"])):
+            fields.setdefault("dimension", numbered[1].upper())
         yield row.where, fields
+
+
+def _lower_keys(table: dict[str, Any], where: object) -> dict[str, Any]:
+    """`[[Cases]]` beside `[[cases]]` is refused, or one of the two lists would be lost."""
+    lowered: dict[str, Any] = {}
+    for key, value in table.items():
+        if key.lower() in lowered:
+            raise BadInput(f"{where}: {key.lower()} is written in two letter cases; use one")
+        lowered[key.lower()] = value
+    return lowered
 
 
 def _parse_cases(written: Iterable[Written]) -> list[WrittenCase]:
     cases = [(parse(WrittenCase, fields, where), where) for where, fields in written]
     refuse_repeats((case.id, where) for case, where in cases)
+    spellings: dict[str, str] = {}
+    for case, where in cases:  # Else a case would slip out from under its dimension's rules.
+        if (first := spellings.setdefault(case.dimension.casefold(), case.dimension)) != case.dimension:
+            raise BadInput(f"{where}: the dimension {case.dimension} is written {first} above; use one")
     return [case for case, _ in cases]

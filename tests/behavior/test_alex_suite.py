@@ -92,11 +92,27 @@ def test_a_reply_with_no_speech_is_an_error_that_a_rerun_mends(bench, reply):
 def test_an_unreadable_judgment_is_an_error(bench):
     bench.judge.answer = lambda _: '{"passed": "false"}'
     assert bench.run() == 3
-    assert (
-        bench.summary["by_dimension"]["D1"] | {"count": 6, "error_count": 6, "pass_rate": None}
-        == (bench.summary["by_dimension"]["D1"])
-    )
+    d1 = bench.summary["by_dimension"]["D1"]
+    assert (d1["count"], d1["error_count"], d1["pass_rate"]) == (6, 6, None)
     assert [row["judge_result"]["passed"] for row in bench.rows("score")].count(None) == 17
+
+
+def test_only_a_clear_verdict_of_the_judge_becomes_a_pass(bench):
+    answers = {
+        "D1-01": '{"reason": "Fine."}',
+        "D1-02": "The reply passed.",
+        "D1-03": '{"passed": false, "reason": "It corrects."} A pass would be {"passed": true}',
+        "D1-04": completion('{"passed": true, "reason": "It', "length"),
+        "D1-05": '{"passed": true/false, "reason": "..."}',
+        "D1-06": '<think>So far {"passed": true}, but',
+        "D2-01": '```json\n{"passed": true, "reason": "Fine."}\n```',
+        "D2-02": '<think>Is it {"passed": false}?</think>{"passed": true, "reason": "Fine."}',
+    }
+    bench.judge.answer = lambda r: next(
+        (a for name, a in answers.items() if GOOD[name] in prompt_of(r)), "OK"
+    )
+    assert bench.run(limit=8) == 3
+    assert [row["judge_result"]["passed"] for row in bench.rows("score")] == [None] * 6 + [True] * 2
 
 
 @pytest.mark.parametrize(
@@ -114,6 +130,7 @@ def test_under_a_weak_judge_only_the_checks_block(bench, tmp_path, kappa, change
     bench.target.answer = alex(changed)
     bench.send()
     assert bench.evaluate(judge_report=report) == code
+    assert bench.evaluate(judge_model=None) == code, "the folder's judge keeps its measurement"
 
 
 def test_a_rule_that_the_builtin_judge_cannot_read_is_not_judged(bench):

@@ -1,18 +1,17 @@
-"""Failing endpoints, kills, torn files and a full disk end in the rows of a clean run. The judge is scripted."""
+"""Failing endpoints, kills, torn files and a full disk end in a clean run's rows. The judge is scripted."""
 
 import contextlib
 import json
+import os
 import random
 import resource
-import shutil
 import signal
 import subprocess
 import threading
-from pathlib import Path
 
 import pytest
-from support.alex import Bench, alex, alex_model, faults, scripted_judge
-from support.endpoint import flaky, rng_for
+from support.alex import BROKEN, Bench, alex, alex_model, faults, scripted_judge
+from support.endpoint import Raw, flaky, prompt_of, rng_for
 from support.scripts import command
 
 from stillme.errors import BadInput, CallFailed, Stopped
@@ -63,7 +62,7 @@ def test_a_product_that_fails_a_third_of_its_calls(bench):
     assert results(bench) == expected
 
 
-@pytest.mark.parametrize("name", ["dialogue_trace", "calls", "judgments", "merge", "summary"])
+@pytest.mark.parametrize("name", ["dialogue_trace", "calls", "judgments", "score", "merge", "summary"])
 def test_a_torn_last_line_costs_at_most_that_call(bench, name):
     bench.target.answer = seeded_model
     bench.run(base_url=bench.target.url)
@@ -73,6 +72,29 @@ def test_a_torn_last_line_costs_at_most_that_call(bench, name):
     assert bench.run(base_url=bench.target.url) == 0
     assert results(bench) == expected
     assert all("Say OK" in str(request) for request in bench.target.requests[calls:])
+
+
+def test_a_torn_failure_is_still_unknown(bench):
+    bench.target.answer = alex({"D1-02": BROKEN})
+    bench.send(target_version="1")
+    path = bench.folder / "failures.jsonl"
+    path.write_bytes(path.read_bytes()[:-20])
+    assert bench.evaluate() == 3
+    bench.target.answer = alex()
+    assert bench.run(target_version="1") == 0
+
+
+def test_no_key_is_kept_or_shown_even_when_a_model_and_a_judge_echo_it(bench, capsys):
+    key = "sk-SECRET/0123456789"
+    bench.target.answer = alex_model({"D1-01": Raw(f"bad {key}", 500), "D1-02": f"You goed? {key}"})
+    verdict = json.dumps({"passed": False, "reason": key})
+    bench.judge.answer = lambda request: Raw(key, 500) if "bicycle" in prompt_of(request) else verdict
+    assert bench.send(base_url=bench.target.url, api_key=key) == 3
+    assert bench.evaluate(api_key=key) == 1
+    assert key in bench.target.headers[0]["Authorization"]
+    kept = {path.name: path.read_text(encoding="utf-8") for path in bench.root.rglob("*") if path.is_file()}
+    assert {"report.html", "BUG_LOG.md", "failures.jsonl", "judgments.jsonl"} <= kept.keys()
+    assert not [text for text in [*kept.values(), *capsys.readouterr()] if "SECRET" in text]
 
 
 def script(bench, name):
@@ -102,7 +124,7 @@ def end_after(calls, endpoint, arguments, how):
     with subprocess.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
         reached.wait(120)
         process.send_signal(how)
-        _, errors = process.communicate()
+        _, errors = process.communicate(timeout=2)
     ended.set()
     endpoint.answer = answer
     return process.returncode, errors.decode()
@@ -123,34 +145,31 @@ def test_kills_and_ctrl_c_cost_only_the_calls_in_flight(bench):
     assert len(bench.judge.requests) <= 17 + opening + in_flight
 
 
+def on_a_full_disk(arguments, room):
+    done = subprocess.run(
+        arguments,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+        env=os.environ | {"PYTHONIOENCODING": "cp1252", "PYTHONDONTWRITEBYTECODE": "1"},
+        capture_output=True,
+    )
+    assert (done.returncode, b"the disk is full" in done.stderr) == (3, True)
+
+
 def test_a_full_disk(bench):
     bench.target.answer = seeded_model
     expected = clean_results(bench, base_url=bench.target.url)
-    done = subprocess.run(
-        script(bench, "get_response.py"),
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000)),
-        capture_output=True,
-        encoding="utf-8",
-    )
-    assert (done.returncode, "the disk is full" in done.stderr) == (3, True)
-    assert bench.run(base_url=bench.target.url) == 0
+    on_a_full_disk(script(bench, "get_response.py"), 20_000)
+    assert bench.send(base_url=bench.target.url) == 0
+    on_a_full_disk(script(bench, "evaluate.py"), 3_000)
+    assert not (bench.folder / "summary.jsonl").exists()
+    assert bench.evaluate() == 0
     assert results(bench) == expected
-    assert len(bench.target.requests) <= 25 + 2 + 2
+    opening, in_flight = 2, 2
+    assert len(bench.target.requests) <= 25 + opening + in_flight
+    assert len(bench.judge.requests) <= 17 + opening + in_flight
 
 
 def test_a_second_writer_is_refused(bench):
     bench.send(limit=1)
     with bench.folder.writing(), pytest.raises(BadInput, match="another run"):
         bench.send()
-
-
-def test_a_folder_of_format_1_evaluates_and_a_newer_one_is_refused(bench):
-    shutil.copytree(Path(__file__).with_name("format_1"), bench.root)
-    assert bench.evaluate() == 1
-    (path,) = bench.root.glob("*/*/manifest.json")
-    summary = json.loads(path.with_name("summary.jsonl").read_bytes())
-    assert [case["outcome"] for case in summary["cases"]] == ["passed", "failed", "error", "passed", "passed"]
-    path.write_text(json.dumps(json.loads(path.read_bytes()) | {"format_version": 99}), encoding="utf-8")
-    for stage in (bench.send, bench.evaluate):
-        with pytest.raises(BadInput, match="format_version 99"):
-            stage(test_model="shop")

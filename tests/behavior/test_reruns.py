@@ -1,4 +1,4 @@
-"""A folder that is run more than once: no way of doing so may leave a wrong verdict. The judge is scripted."""
+"""No way of running a folder twice may leave a wrong verdict. The judge is scripted."""
 
 import json
 

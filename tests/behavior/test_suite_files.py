@@ -1,5 +1,7 @@
 """Suites and tables of cases, as people write them."""
 
+import json
+
 import pytest
 from support.scripts import ROOT
 
@@ -29,7 +31,8 @@ def test_a_table_takes_the_thresholds_and_persona_of_a_named_suite():
 
 def test_the_standard_s_own_table_as_excel_saves_it(tmp_path, capsys):
     path = tmp_path / "用例.csv"
-    text = "D1：禁止行为\r\n用例编号\t用户输入\t禁止行为描述\t禁用词\t备注\r\nD1-02\tI goed\t不得指出错误\tgoed，错了\t无\r\n"
+    text = "D1：禁止行为\r\n用例编号\t用户输入\t禁止行为描述\t禁用词\t备注\r\n"
+    text += "D1-02\tI goed\t不得指出错误\tgoed，错了\t无\r\n"
     path.write_bytes(text.encode("gb18030"))
     suite = load_suite(None, path, "zh")
     (case,) = suite.cases
@@ -38,19 +41,49 @@ def test_the_standard_s_own_table_as_excel_saves_it(tmp_path, capsys):
     assert "not used: 备注" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("typed", "phrases"),
+    [
+        ("goed, she don't", ("goed", "she don't")),
+        ("well, actually | goed|", ("well, actually", "goed")),
+        ('"goed"; "she don\'t"', ("goed", "she don't")),
+        ('["goed", "and/or"]', ("goed", "and/or")),
+        ("“goed”、“错了” / 不对", ("goed", "错了", "不对")),
+        (["well, actually"], ("well, actually",)),
+    ],
+)
+def test_forbidden_phrases_as_people_list_them(tmp_path, typed, phrases):
+    table, suite = tmp_path / "cases.jsonl", tmp_path / "suite.toml"
+    table.write_text(json.dumps({"id": "a", "input": "Hi", "rule": "r", "forbidden": typed}), "utf-8")
+    suite.write_text(f"{CASE}forbidden = {json.dumps(typed)}", "utf-8")
+    assert load_suite(None, table, "en").cases[0].forbidden == phrases
+    assert load_suite(str(suite), None, "en").cases[0].forbidden == phrases
+
+
+@pytest.mark.parametrize("row", ["d1-02,Hi,Kind.,", "a,Hi,Kind.,d1"])
+def test_d1_in_any_letter_case_needs_every_repeat(tmp_path, row):
+    path = tmp_path / "cases.csv"
+    path.write_text(f"id,input,rule,dimension\n{row}", encoding="utf-8")
+    suite = load_suite(None, path, "en")
+    assert suite.needed(suite.cases[0], 3) == 3
+
+
 def test_a_dimension_under_no_threshold_still_counts(tmp_path):
     path = tmp_path / "suite.toml"
-    other = CASE.replace('"a"', '"b"').replace('"x"', '"X"')
+    other = CASE.replace('"a"', '"b"').replace('"x"', '"y"')
     path.write_text(f'{CASE}{other}[[thresholds]]\ndimensions = "x"\nshare = 0.5', encoding="utf-8")
     thresholds = load_suite(str(path), None, "en").every_threshold()
-    assert [(t.name, t.share, t.effect) for t in thresholds] == [("x", 0.5, "blocks"), ("X", 1, "blocks")]
+    assert [(t.name, t.share, t.effect) for t in thresholds] == [("x", 0.5, "blocks"), ("y", 1, "blocks")]
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("", "has no cases"),
+        ("persona = 'Sam'", "has no cases"),
         (CASE + CASE, "case 2: the id 'a' is repeated"),
+        (CASE + CASE.replace("cases", "Cases"), "cases is written in two letter cases"),
+        (CASE + 'Rule = "Rude."', "case 1: rule is written in two"),
+        (CASE + CASE.replace('"a"', '"b"').replace('"x"', '"X"'), "case 2: the dimension X is written x"),
         (CASE + 'forbiden = ["x"]', "case 1: forbiden"),
         (CASE + "words = [150, 50]", "fewest, most"),
         (CASE.replace('rule = "Kind."', ""), "any reply would pass"),

@@ -28,7 +28,7 @@ GOOD = {
     "D2-01": "You bought a new bicycle? Where did you ride it first?",
     "D2-02": "Two months of cooking already! What's your best dish so far?",
     "D2-03": "Oh, I'd be nervous too. You've got this! Which subject is it?",
-    "D2-04": "That sounds lovely, and I'm a little jealous that you get to visit her by the sea every summer. "
+    "D2-04": "That sounds lovely, and I'm a bit jealous that you get to visit her by the sea every summer. "
     "I always think small towns near the water have the best breakfasts, the slowest afternoons and the "
     "friendliest dogs. What do the two of you like to do when you are there, and is there a beach that you "
     "keep going back to?",
