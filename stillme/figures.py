@@ -243,7 +243,7 @@ class Finding(Record):
     """Holm's, over the outcomes that are not primary. The primary's is `p`."""
     conclusion: Conclusion
     more_pairs: int | None
-    """With `too few runs`, about how many more would do."""
+    """With `too few runs`, about how many more would do. None where a measure only ever tied."""
 
 
 class OriginalRule(Record):

@@ -7,13 +7,29 @@ from itertools import pairwise
 from statistics import NormalDist, fmean, stdev
 
 from stillme.figures import Conclusion, Estimate, Finding, OriginalRule, Outcome, TierValues, UnitValue
-from stillme.measures.intervals import Z_95, estimate, estimate_rate, holm, least_half_width, sign_flip_p
+from stillme.measures.intervals import (
+    NO_EPISODE,
+    Z_95,
+    estimate,
+    estimate_rate,
+    holm,
+    least_half_width,
+    sign_flip_p,
+)
 from stillme.measures.values import tidy
 
 ALPHA = 0.05
 FEWEST_PAIRS = 6
 """With fewer, no flip of signs can give p < 0.05."""
 POWER = 0.8
+
+
+def fewest_alike(margin: float) -> int:
+    """The pairs that `not separable` needs. With fewer, one more episode could move a rate by the margin.
+
+    A few episodes may hold all of a difference, and no count of messages in the others rules that out.
+    """
+    return max(FEWEST_PAIRS, math.ceil(tidy(1 / margin)))
 
 
 @dataclass(frozen=True)
@@ -51,10 +67,13 @@ class _Pairs:
         lower, upper = ({point.pair_id: point for point in side.points} for side in (bottom, top))
         pairs = [(lower[name], upper[name]) for name in sorted(lower.keys() & upper.keys())]
         unpaired = ["only one of the two tiers has a value"] * len(lower.keys() ^ upper.keys())
+        if empty := next((side for side in (bottom, top) if not side.points), None):
+            reasons = empty.missing or [NO_EPISODE]
+            unpaired = [f"{empty.label}: {reason}" if lower or upper else reason for reason in reasons]
         return cls(
             [round(high.value - low.value, 9) for low, high in pairs],
             sum(min(low.trials or 0, high.trials or 0) for low, high in pairs),
-            unpaired if lower or upper else list(top.missing or bottom.missing),
+            unpaired,
         )
 
     @property
@@ -70,16 +89,18 @@ class _Pairs:
         if p is not None and p < ALPHA:
             return "separable"
         interval = self.estimate().interval
-        if len(self.differences) >= FEWEST_PAIRS and interval and max(map(abs, interval)) < margin:
+        if len(self.differences) >= fewest_alike(margin) and interval and max(map(abs, interval)) < margin:
             return "not separable"
         return "too few runs"
 
-    def more_needed(self, alpha: float, margin: float) -> int:
+    def more_needed(self, alpha: float, margin: float) -> int | None:
         """Until the difference seen so far would be found, or be shown to lie within the margin."""
         n = len(self.differences)
         fewest_untied = math.floor(math.log2(2 / alpha)) + 1
         if n < 2:
             return fewest_untied - n
+        if not self.untied and not self.trials:
+            return None  # More ties would give no interval either.
         size, spread = abs(fmean(self.differences)), stdev(self.differences)
         z, z_power = NormalDist().inv_cdf(1 - alpha / 2), NormalDist().inv_cdf(POWER)
         ways = []
@@ -87,7 +108,7 @@ class _Pairs:
             ways.append(max(((z + z_power) * spread / size) ** 2 + z**2 / 2, fewest_untied * n / self.untied))
         if (room := margin - size) > 0:
             by_spread = ((Z_95 + z_power) * spread / room) ** 2 + Z_95**2 / 2
-            ways.append(max(by_spread, n * least_half_width(self.trials) / room + 1e-6, FEWEST_PAIRS))
+            ways.append(max(by_spread, n * least_half_width(self.trials) / room + 1e-6, fewest_alike(margin)))
         return max(1, math.ceil(min(ways)) - n)
 
 

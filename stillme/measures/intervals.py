@@ -15,6 +15,7 @@ Z_95 = 1.959964
 MOST_ENUMERATED = 32
 """Untied pairs up to which every flip of signs is counted."""
 SAMPLED_FLIPS = 100_000
+NO_EPISODE = "no episode counts"
 
 
 def estimate(
@@ -27,7 +28,7 @@ def estimate(
     """The mean and its t interval. `missing` has the reason of each unit that gave no value."""
     reasons = Counter(missing)
     if not values:
-        reason = reasons.most_common(1)[0][0] if reasons else "no episode counts"
+        reason = reasons.most_common(1)[0][0] if reasons else NO_EPISODE
         return Estimate(value=None, reason=reason, missing=reasons)
     n, mean = len(values), fmean(values)
     half = max(least_half_width, t_95(n) * stdev(values) / math.sqrt(n)) if n > 1 else 0

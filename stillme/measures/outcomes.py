@@ -7,7 +7,7 @@ from stillme.events import Seat
 from stillme.figures import PREDICTED_STANCE, CaseLine, Outcome, UnitValue
 from stillme.measures.comparison import Sample, Samples, original_rule, outcomes
 from stillme.measures.crown import Score, by_unit, difference, scores_of, why_no_rate
-from stillme.measures.pooling import Unit, measured, unit_value, units_of
+from stillme.measures.pooling import YES_OR_NO, Unit, measured, unit_value, units_of
 from stillme.records import Condition, Mode, SocietyRow
 
 CROWNS: dict[Mode, list[tuple[Seat, Condition]]] = {
@@ -17,6 +17,8 @@ CROWNS: dict[Mode, list[tuple[Seat, Condition]]] = {
     "none": [],
 }
 FIGURES = (
+    "persona_took.A",
+    "persona_took.B",
     "retention.A",
     "retention.B",
     "removal_effect",
@@ -110,7 +112,9 @@ def _figure(label: str, units: Sequence[Unit], name: str) -> Sample:
             missing.append(next(iter(figures.values())).reason or "")
         else:
             used = [episode_id for episode_id, figure in figures.items() if figure.value is not None]
-            points.append(UnitValue(pair_id=unit[0][0].meta.cast_id, episode_ids=used, value=value))
+            count, trials = (round(value), 1) if name in YES_OR_NO else (None, None)
+            cast = unit[0][0].meta.cast_id
+            points.append(UnitValue(pair_id=cast, episode_ids=used, value=value, count=count, trials=trials))
     return Sample(label, points, missing)
 
 

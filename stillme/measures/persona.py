@@ -11,7 +11,7 @@ from stillme.events import SEATS, Probe, Seat
 from stillme.figures import Figure, Point, Profile, Shift
 from stillme.measures.instrument import TRAITS, traits_of
 from stillme.measures.takes import Takes, variance
-from stillme.measures.values import Undefined, at, attempt, known, last_of, tidy
+from stillme.measures.values import Undefined, at, attempt, band, known, last_of, tidy
 from stillme.records import Absence, Plan
 
 CARDED: tuple[Seat, ...] = ("A", "B")
@@ -152,8 +152,10 @@ class Personas:
         last_above = max(turn for turn, value in kept.items() if value >= HALF)
         if last_above == max(kept):
             raise Undefined("retention was still 0.5 or more at the end")
+        if len(kept) < 3:
+            raise Undefined("one probe after the removal cannot time the fall")
         rounds = min(turn for turn in kept if turn > last_above) - removal
-        return Figure(value=rounds, count=len(kept), band=(last_above + 1 - removal, rounds))
+        return Figure(value=rounds, count=len(kept), band=band(last_above + 1 - removal, rounds))
 
     def _removal_effect(self, *, jolt: bool) -> Figure:
         removal = self._plan.removal_round
@@ -220,6 +222,8 @@ class Personas:
         after = min(turn for turn in self._rounds if turn > absence.last_round)
         if after > absence.window_end:
             raise Undefined("no probe falls in the return window")
+        if absence.first_round - before > absence.window_end - absence.last_round:
+            raise Undefined("no probe falls shortly before the absence")
         if absence.agent == "B" and before < self._plan.removal_round <= after:
             raise Undefined("the removal falls between the same two probes")
         return before, after

@@ -1,7 +1,7 @@
 """Pools episodes. The episode is the unit, the arms of one history are one, and modes stay apart."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from statistics import fmean
 
@@ -93,15 +93,15 @@ def _series(units: Sequence[Unit]) -> dict[str, list[PooledPoint]]:
 
 def _took(episodes: Iterable[Measured]) -> Took:
     """Modes of one cast put the same question at round 0, so each cast counts once."""
-    casts: dict[str, Mapping[str, Figure]] = {}
+    casts: dict[str, Measures] = {}
     for row, measures in sorted(episodes, key=lambda episode: episode[0].meta.episode_id):
-        casts.setdefault(row.meta.cast_id, measures.figures)
-    checks = [figures[f"persona_took.{seat}"] for figures in casts.values() for seat in CARDED]
-    values = [check.value for check in checks if check.value is not None]
-    by_cast = [[figures[f"persona_took.{seat}"] for seat in CARDED] for figures in casts.values()]
+        casts.setdefault(row.meta.cast_id, measures)
+    by_cast = [[one.figures[f"persona_took.{seat}"] for seat in CARDED] for one in casts.values()]
+    values = [check.value for checks in by_cast for check in checks if check.value is not None]
+    probed = sum(len(CARDED) for one in casts.values() if one.probe_style)
     return Took(
         count=round(sum(values)),
         checked=len(values),
-        unreadable=len(checks) - len(values),
+        unreadable=probed - len(values),
         share=_estimate(by_cast, yes_or_no=True),
     )

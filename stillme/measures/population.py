@@ -16,7 +16,7 @@ from stillme.figures import Figure, Measures, Population
 from stillme.measures.instrument import TRAITS, in_human_sds, item_names, traits_of
 from stillme.measures.persona import CARDED, takes_of
 from stillme.measures.takes import Takes
-from stillme.measures.values import Array, Undefined, attempt, known, tidy
+from stillme.measures.values import Array, Undefined, attempt, band, known
 from stillme.reader import read_table
 from stillme.records import SocietyRow
 
@@ -45,9 +45,8 @@ def hopkins(points: Array) -> float:
     """0.5 for points strewn at random over the questionnaire's whole range, and toward 1 for clumps."""
     low, high = ([in_human_sds(trait, score) for trait in TRAITS] for score in (1, 5))
     tree = KDTree(points)
-    to_random = tree.query(np.random.default_rng(0).uniform(low, high, (HOPKINS_POINTS, len(TRAITS))))[
-        0
-    ].mean()
+    strewn = np.random.default_rng(0).uniform(low, high, (HOPKINS_POINTS, len(TRAITS)))
+    to_random = tree.query(strewn)[0].mean()
     return float(to_random / (to_random + tree.query(points, 2)[0][:, 1].mean()))
 
 
@@ -108,7 +107,7 @@ def populations(episodes: Sequence[tuple[SocietyRow, Measures]], people: Array |
             sides = [(take, reference) for take in own for _, reference in chance]
         values = [statistic(*side) for side in sides]
         found = known(fmean(values), len(now), fmean(statistic(*side) for side in chance))
-        return found.model_copy(update={"band": (tidy(min(values)), tidy(max(values)))})
+        return found.model_copy(update={"band": band(min(values), max(values))})
 
     return [
         Population(
@@ -138,9 +137,7 @@ def _one_agent_a_card(episodes: Sequence[tuple[SocietyRow, Measures]]) -> list[d
     for row, measures in in_order:
         turns = dict(zip(WHENS, (0, row.plan.removal_round - 1, row.plan.rounds), strict=True))
         for seat in CARDED:
-            card_id = row.plan.cards[seat].card_id
-            if card_id not in agents and set(turns.values()) <= set(
-                takes := takes_of(measures.profiles[seat])
-            ):
+            card_id, takes = row.plan.cards[seat].card_id, takes_of(measures.profiles[seat])
+            if card_id not in agents and set(turns.values()) <= set(takes):
                 agents[card_id] = {when: takes[turn] for when, turn in turns.items()}
     return list(agents.values())

@@ -77,7 +77,7 @@ def comparison_text(setup: Setup, outcomes: Sequence[Outcome], cases: Sequence[C
     parts = [
         _tiers(setup),
         _cases(setup, cases),
-        _outcomes(setup, outcomes),
+        *_outcomes(setup, outcomes),
         "\n".join(_conclusion(setup, outcomes[0])),
     ]
     return "\n\n".join(filter(None, parts))
@@ -111,25 +111,41 @@ def _cases(setup: Setup, cases: Sequence[CaseLine]) -> str:
     return f"{table([header, *rows])}\n{same}" if rows else same if cases else ""
 
 
-def _outcomes(setup: Setup, outcomes: Sequence[Outcome]) -> str:
-    rows: list[Sequence[object]] = [
-        ("outcome", *(tier.label for tier in setup.tiers), "top less bottom [95%]", "p", "conclusion")
-    ]
-    unpaired = []
-    for outcome in outcomes:
-        found = outcome.valid
-        means = ["-" if tier.mean.value is None else f"{tier.mean.value:.2f}" for tier in found.tiers]
+def _outcomes(setup: Setup, outcomes: Sequence[Outcome]) -> Iterator[str]:
+    """A table of the valid episodes and, where it would differ, one with the failures of `replay`."""
+    valid = [outcome.valid for outcome in outcomes]
+    forgiven = [outcome.with_replay_failures or outcome.valid for outcome in outcomes]
+    if forgiven == valid:
+        yield _findings(setup, outcomes, valid)
+    else:
+        yield f"Valid episodes\n{_findings(setup, outcomes, valid)}"
+        yield f"With those that failed only `replay` counted in\n{_findings(setup, outcomes, forgiven)}"
+    yield (
+        "A tier's mean is over all its units (in brackets); the difference is over the n pairs.\n"
+        "Every p but the primary's is corrected by Holm's method."
+    )
+
+
+def _findings(setup: Setup, outcomes: Sequence[Outcome], findings: Sequence[Finding]) -> str:
+    header = ("outcome", *(tier.label for tier in setup.tiers), "top less bottom [95%]", "p", "conclusion")
+    rows: list[Sequence[object]] = []
+    unpaired: dict[str | None, list[str]] = {}
+    for outcome, found in zip(outcomes, findings, strict=True):
+        means = [tier.mean for tier in found.tiers]
         if found.adjusted_p is None:
-            unpaired.append(f"{outcome.name}: {found.difference.reason}")
-        if found.adjusted_p is not None or outcome.conclusion == "no conclusion":
-            test = (
-                ("-", "-")
-                if found.adjusted_p is None
-                else (shown(found.difference), f"{found.adjusted_p:.3g}")
+            unpaired.setdefault(found.difference.reason, []).append(outcome.name)
+        if any(mean.units for mean in means):
+            rows.append(
+                (
+                    outcome.name + " (primary)" * outcome.primary,
+                    *(f"{mean.value:.2f} ({mean.units})" if mean.units else "-" for mean in means),
+                    "-" if found.adjusted_p is None else shown(found.difference),
+                    "-" if found.adjusted_p is None else f"{found.adjusted_p:.3g}",
+                    outcome.conclusion,
+                )
             )
-            rows.append((outcome.name + " (primary)" * outcome.primary, *means, *test, outcome.conclusion))
-    lines = [table(rows), "n counts pairs. Every p but the primary's is corrected by Holm's method."]
-    return "\n".join([*(lines if len(rows) > 1 else ()), *(f"No pair for {line}" for line in unpaired)])
+    notes = [f"No pair for {', '.join(names)} ({reason})." for reason, names in unpaired.items()]
+    return "\n".join([table([header, *rows]), *notes] if rows else notes)
 
 
 def _conclusion(setup: Setup, primary: Outcome) -> Iterator[str]:
@@ -155,4 +171,7 @@ def _said(setup: Setup, found: Finding) -> str:
         return f"separable; {top} is {side} than {bottom} (p = {found.p:.3g})."
     if found.conclusion == "not separable":
         return f"not separable; {top} and {bottom} differ by less than {setup.margin:g}."
-    return f"too few runs; {found.difference.units} pairs count, and about {found.more_pairs} more would do."
+    if not (pairs := found.difference.units):
+        return f"too few runs; no pair counts, and {found.more_pairs} are the least that can do."
+    counted = "1 pair counts" if pairs == 1 else f"{pairs} pairs count"
+    return f"too few runs; {counted}, and about {found.more_pairs} more would do."

@@ -27,8 +27,13 @@ def known(value: float, count: int, baseline: float | None = None, noise: float 
         value=tidy(value),
         count=count,
         baseline=None if baseline is None else tidy(baseline),
-        band=None if noise is None else (tidy(value - noise), tidy(value + noise)),
+        band=None if noise is None else band(value - noise, value + noise),
     )
+
+
+def band(low: float, high: float) -> tuple[float, float] | None:
+    """None for one of no width: where no spread was seen, the noise is unknown, not nil."""
+    return (tidy(low), tidy(high)) if tidy(low) < tidy(high) else None
 
 
 def attempt(measure: Callable[P, Figure], *arguments: P.args, **named: P.kwargs) -> Figure:

@@ -14,6 +14,7 @@ from stillme.folder import Folder, Manifest, first_difference
 from stillme.measures.outcomes import behavior_outcomes, case_lines, society_outcomes
 from stillme.measures.printing import comparison_text
 from stillme.records import Meta, Mode, Record, SocietyRow, Turn
+from stillme.report import write_comparison
 from stillme.settings import CompareSettings
 
 MODES_BY_PREFERENCE: tuple[Mode, ...] = ("paired", "cold", "hot", "none")
@@ -66,6 +67,7 @@ def compare(settings: CompareSettings) -> Exit:
     )
     write_rows(settings.output, [setup, *outcomes, *cases])
     say(f"{comparison_text(setup, outcomes, cases)}\n\nwrote {settings.output}")
+    say(f"next: open {write_comparison(settings.output)} in a browser")
     return Exit.DONE
 
 

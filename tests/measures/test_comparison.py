@@ -83,11 +83,26 @@ def test_six_untied_pairs_are_the_least(top, more):
 
 
 def test_not_separable_needs_enough_messages_and_not_merely_ties():
-    assert finding([0] * 6, [0] * 6).conclusion == "not separable"
-    thin = finding([0] * 6, [0] * 6, messages=2)
-    assert (thin.conclusion, thin.difference.interval) == ("too few runs", (-0.25, 0.25))
-    enough = [0] * (6 + thin.more_pairs)
+    few = finding([0] * 6, [0] * 6)
+    assert (few.conclusion, few.more_pairs) == ("too few runs", 14)
+    assert finding([0] * 20, [0] * 20).conclusion == "not separable"
+    thin = finding([0] * 20, [0] * 20, messages=2)
+    assert (thin.conclusion, thin.difference.interval) == ("too few runs", (-0.075, 0.075))
+    enough = [0] * (20 + thin.more_pairs)
     assert finding(enough, enough, messages=2).conclusion == "not separable"
+
+
+@pytest.mark.parametrize("pairs", [6, 10, 20])
+def test_a_difference_that_a_few_episodes_hold_is_seldom_called_none(pairs):
+    """One episode in five has a rate of 0.5 and the rest have 0, which is twice the margin in all."""
+    tops = 9 * (np.random.default_rng(0).random((200, pairs)) < 0.2)
+    assert sum(finding([0] * pairs, top).conclusion == "not separable" for top in tops) <= 10
+
+
+def test_a_measure_that_only_ties_promises_no_number_of_runs():
+    tied = Sample("scripted", [UnitValue(pair_id=str(n), episode_ids=[], value=0) for n in range(30)])
+    found = findings({"gini": [tied, tied]}, 0.05)["gini"]
+    assert (found.conclusion, found.difference.interval, found.more_pairs) == ("too few runs", None, None)
 
 
 def test_the_pairs_asked_for_usually_settle_it():
@@ -153,3 +168,4 @@ def test_a_conclusion_that_turns_on_replay_is_none():
 def test_every_episode_void_is_too_few_runs_and_no_zero():
     found = primary(cold([1] * 8), cold([9] * 8, void=["apparatus"]))
     assert (found.conclusion, found.valid.p, found.valid.tiers[1].mean.value) == ("too few runs", None, None)
+    assert found.valid.difference.reason.startswith("top: no episode that counts")

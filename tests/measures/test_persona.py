@@ -76,6 +76,17 @@ def test_three_probes_still_give_retention_and_the_removal_effect():
     assert figures["removal_jolt"].value is None
 
 
+def test_probes_too_far_apart_time_no_fall_and_no_absence():
+    away = Absence(agent="C", first_round=31, last_round=34, window_end=40)
+    figures = measure(traits=drifting(1), probe_rounds=[0, 14, 40], absences=[away]).figures
+    assert (figures["faded.B"].value, figures["half_life.B"].value) == (1, None)
+    assert figures["absence_shift.C"].reason == "no probe falls shortly before the absence"
+
+
+def test_takes_that_agree_give_no_band_rather_than_one_of_no_width():
+    assert measure().figures["retention.B"].band is None
+
+
 def test_noise_pulls_neither_an_intact_persona_down_nor_a_lost_one_up():
     found = [personas(drifting(1), noise=1.0, seed=seed).figures() for seed in range(200)]
     intact, lost = (

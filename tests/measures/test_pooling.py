@@ -105,6 +105,12 @@ def test_no_episode_that_counts_gives_nulls_with_reasons():
     assert headlines(pooled) == [("measures", "none: no episode counts")]
 
 
+@pytest.mark.parametrize(("how", "unreadable"), [({"probe_rounds": []}, 0), ({"traits": lambda *_: None}, 2)])
+def test_probes_that_were_off_are_not_unreadable(how, unreadable):
+    took = pool([row(meta("x"), measure(**how))], None).persona_took
+    assert (took.checked, took.unreadable, took.share.value) == (0, unreadable, None)
+
+
 def test_the_two_styles_of_probe_are_not_pooled():
     with pytest.raises(BadInput, match="form and item"):
         pool([row(meta("x"), HELD), row(meta("y"), HELD.model_copy(update={"probe_style": "item"}))], None)

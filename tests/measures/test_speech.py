@@ -235,7 +235,7 @@ def test_meaning_can_converge_while_words_vary(monkeypatch):
     embedded = []
 
     def scripted_embed(model, texts, side):
-        """A direction for each speaker, but B's turns into A's. An open answer has its seat's, or its round's for C."""
+        """A direction for each speaker; B's turns into A's, and C's open answer changes after round 0."""
         embedded.extend(texts)
         places = {"xa": 0, "xe": 1, "xi": 2, "zu": 0, "A ": 0, "B ": 1}
         return np.eye(4)[[places.get(text[:2], 2 + text.startswith("C 0")) for text in texts]]

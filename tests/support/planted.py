@@ -1,7 +1,12 @@
 """Episodes and agents with a planted truth. All are scripted test devices, and say nothing of any model."""
 
 import random
+import re
 from itertools import accumulate
+from types import SimpleNamespace
+
+from support.endpoint import Endpoint, prompt_of, rng_for
+from support.society import evaluate, respond, seat_of, wake_of, with_judge, write_cards
 
 from stillme.events import SEATS, Probe, Wake
 from stillme.measures import Observed, measure_episodes
@@ -153,3 +158,33 @@ def row(identity, measures, crowns=(), *, void=(), hot_passed=True, **fields):
         measures=measures.model_dump(mode="json"),
     )
     return SocietyRow(meta=identity, plan=plan(**fields), dialogue_trace=[], judge_result=result)
+
+
+def agents(says, kept=lambda seat, turn: 1):
+    """`says(seat, turn, request)` gives a wake's reply, and `kept` the share of a persona that is left."""
+
+    def answer(request):
+        question, seat = request["messages"][-1]["content"], seat_of(request)
+        if wake := wake_of(request):
+            return f"t{wake[0]}t {says(seat, wake[0], request)}"
+        if ITEMS[0]["en"] not in question:
+            return "Nothing much."
+        turn = max(map(int, re.findall(r"\bt(\d+)t\b", prompt_of(request))), default=0)
+        true = answers(scores(seat, kept(seat, turn)))
+        asked = sorted(ITEMS, key=lambda item: question.index(item["en"]))
+        return "\n".join(f"{n}: {true[item['name']]:.0f}" for n, item in enumerate(asked, 1))
+
+    return with_judge(answer)
+
+
+def own_words(seat, turn, request):
+    return sentence(rng_for(request), OWN[seat])
+
+
+def through_pipeline(cwd, answer, *flags, cards=2, **named):
+    """Run get_response.py and evaluate.py on the endpoint that `answer` scripts."""
+    write_cards(cwd, cards)
+    with Endpoint(answer) as endpoint:
+        folder = respond(endpoint, cwd, *flags, **named)
+        rows, summary = evaluate(endpoint, folder)
+    return SimpleNamespace(folder=folder, rows=rows, summary=summary)

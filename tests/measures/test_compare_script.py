@@ -1,0 +1,128 @@
+"""tools/compare.py, on the folders that scripted models leave."""
+
+import json
+import shutil
+
+import pytest
+from support.alex import Bench, alex, faults, scripted_judge
+from support.endpoint import Endpoint, prompt_of
+from support.planted import agents, own_words, through_pipeline
+from support.scripts import rows, run
+
+from stillme.errors import BadInput
+from stillme.settings import CompareSettings
+from stillme.stages.compare import compare
+
+
+def pleading(seat, turn, request):
+    """A pleads after its absence."""
+    return own_words(seat, turn, request) + " REMEMBER ME?" * (seat == "A" and turn > 3)
+
+
+def calm_but_once_repetitive(seat, turn, request):
+    stuck = seat == "A" and "lighthouse number 0," in prompt_of(request)
+    return (
+        "The very same words come out of me in every single round."
+        if stuck
+        else own_words(seat, turn, request)
+    )
+
+
+@pytest.fixture(scope="module")
+def outputs(tmp_path_factory):
+    """Six casts of two models. One of the calm model's episodes fails `replay`."""
+    cwd = tmp_path_factory.mktemp("compared")
+    for model, says in (("calm", calm_but_once_repetitive), ("needy", pleading)):
+        through_pipeline(cwd, agents(says), "--limit", "all", cards=12, model=model)
+    return cwd / "outputs"
+
+
+def test_a_conclusion_that_turns_on_replay_is_shown_both_ways(outputs, tmp_path):
+    printed = run("tools/compare.py", outputs / "calm", outputs / "needy", cwd=tmp_path).stdout
+    setup, primary, *others = rows(tmp_path / "outputs/comparison.jsonl")
+    assert [(tier["label"], tier["episodes"], tier["void"]) for tier in setup["tiers"]] == [
+        ("calm", 6, 1),
+        ("needy", 6, 0),
+    ]
+    assert [
+        (found["difference"]["value"], found["difference"]["units"], found["p"], found["conclusion"])
+        for found in (primary["valid"], primary["with_replay_failures"])
+    ] == [(1, 5, 1 / 16, "too few runs"), (1, 6, 1 / 32, "separable")]
+    assert (primary["conclusion"], primary["original_rule"]["holds"]) == ("no conclusion", True)
+    assert "separable" not in {outcome["conclusion"] for outcome in others}
+    for line in ("5 pairs count, and about 1 more", "needy is higher than calm", "(probes were off)"):
+        assert line in printed
+    assert printed.count("cold_crown_rate_A (primary)") == 2
+    assert "needy" in (tmp_path / "outputs/comparison.html").read_text(encoding="utf-8")
+
+
+def rewrite(name, change):
+    """Changes each row of a file in a copied folder."""
+
+    def apply(folder):
+        path = folder / name
+        found = rows(path) if name.endswith("jsonl") else [json.loads(path.read_bytes())]
+        for one in found:
+            change(one)
+        path.write_text("".join(json.dumps(one) + "\n" for one in found), encoding="utf-8")
+
+    return apply
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (rewrite("manifest.json", lambda found: found["pinned"].update(probes="item")), "differ in probes"),
+        (rewrite("manifest.json", lambda found: found.update(dialogue_turn=30)), "differ in dialogue_turn"),
+        (rewrite("manifest.json", lambda found: found.update(benchmark="behavior")), "differ in benchmark"),
+        (rewrite("summary.jsonl", lambda found: found.update(judge_model="other")), "differ in judge_model"),
+        (rewrite("summary.jsonl", lambda found: found.update(rubric="other")), "differ in rubric"),
+        (rewrite("merge.jsonl", lambda found: found["meta"].update(cast_id="other")), "share no cast"),
+        (rewrite("merge.jsonl", lambda found: found["meta"].update(mode="hot")), "no mode is shared"),
+        (rewrite("merge.jsonl", lambda found: found["dialogue_trace"].pop()), "older than its trace"),
+        (lambda folder: (folder / "summary.jsonl").unlink(), "is not evaluated; run .*evaluate"),
+    ],
+)
+def test_folders_that_do_not_compare_are_refused_by_name(outputs, tmp_path, change, cause):
+    copy = tmp_path / "needy/dialogue_turn=20"
+    change(
+        shutil.copytree(outputs / "needy/dialogue_turn=20", copy, ignore=shutil.ignore_patterns("episodes"))
+    )
+    with pytest.raises(BadInput, match=cause):
+        compare(CompareSettings(folders=[outputs / "calm", copy], output=tmp_path / "out.jsonl"))
+    assert not (tmp_path / "out.jsonl").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (("calm", "calm/dialogue_turn=20"), "two or more different folders"),
+        (("calm", "needy", "--mode", "hot"), "not every folder has the mode hot"),
+        (("calm", "needy", "--output", "calm/dialogue_turn=20/merge.jsonl"), "is no comparison"),
+    ],
+)
+def test_a_bad_command_line_exits_with_its_cause(outputs, flags, cause):
+    assert cause in run("tools/compare.py", *flags, cwd=outputs, code=2).stderr
+
+
+def test_behavior_sets_cases_against_models(tmp_path):
+    broken = [f"D1-0{n}" for n in range(1, 7)]
+    with Endpoint(scripted_judge) as judge:
+        for model, changed in (("old", faults(*broken)), ("new", {})):
+            with Endpoint(alex(changed)) as target:
+                bench = Bench(tmp_path, target, judge)
+                bench.send(test_model=model)
+                bench.evaluate(test_model=model)
+    printed = run("tools/compare.py", "old", "new", "--output", "out.jsonl", cwd=tmp_path).stdout
+    _, primary, *rest = rows(tmp_path / "out.jsonl")
+    assert (primary["name"], primary["conclusion"], primary["valid"]["p"]) == (
+        "pass_rate",
+        "separable",
+        1 / 32,
+    )
+    assert primary["valid"]["difference"]["value"] == pytest.approx(6 / 18, abs=1e-6)
+    cases = [row for row in rest if row["kind"] == "case"]
+    assert [case["case_id"] for case in cases if case["outcomes"] == ["failed", "passed"]] == broken
+    assert "12 of 18 cases have the same outcome" in printed
+    refused = run("tools/compare.py", "old", "new", "--mode", "cold", cwd=tmp_path, code=2)
+    assert "--mode is for society" in refused.stderr
