@@ -3,9 +3,9 @@
     python benchmarks/memory_scale.py
     python benchmarks/memory_scale.py --summariser down
 
-A round is three messages of four sentences, their embeddings and folds, the warming of a recall, a tick and an
-assembly. Words follow Zipf's law and vectors are random. No model runs, so its time is not counted. The sizes
-take turns, so that both meet the same load. The last line is JSON; the exit code is 1 if a target is missed.
+A round is three messages of four sentences, their embeddings and folds, the warming of a recall, a tick
+and an assembly. Words follow Zipf's law and vectors are random; no model runs. The sizes take turns, so
+that both meet the same load. The last line is JSON; the exit code is 1 if a target is missed.
 """
 
 import argparse

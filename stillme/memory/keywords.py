@@ -87,12 +87,11 @@ class Keywords:
         self._database = database
 
     def add(self, block: Block) -> None:
-        self._database.execute("INSERT INTO keywords (rowid, terms) VALUES (?, ?)", _row(block))
+        found = " ".join(terms(block.labelled))
+        self._database.execute("INSERT INTO keywords (rowid, terms) VALUES (?, ?)", [block.id, found])
 
     def remove(self, block: Block) -> None:
-        self._database.execute(
-            "INSERT INTO keywords (keywords, rowid, terms) VALUES ('delete', ?, ?)", _row(block)
-        )
+        self._database.execute("DELETE FROM keywords WHERE rowid = ?", [block.id])
 
     def search(self, query: str, total: int) -> Matches:
         """Look `query` up among `total` blocks."""
@@ -124,10 +123,6 @@ class Keywords:
             "SELECT count(*) FROM (SELECT 1 FROM keywords(?) LIMIT ?)", [_quoted(term), most]
         )
         return int(found.fetchone()[0])
-
-
-def _row(block: Block) -> tuple[int, str]:
-    return block.id, " ".join(terms(block.labelled))
 
 
 def _quoted(term: str) -> str:

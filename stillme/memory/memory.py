@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Self
 
 from stillme.errors import BadInput
@@ -14,7 +15,7 @@ from stillme.memory.keywords import Keywords
 from stillme.memory.recall import SEEDS_PER_HIT, excerpts, rank
 from stillme.memory.records import Block, Fold, Node, Passage, passages
 from stillme.memory.settings import MemorySettings
-from stillme.memory.tree import Tree, connect
+from stillme.memory.tree import Tree, prepare
 from stillme.memory.vectors import Nearness, Vectors
 from stillme.text import clean, clip
 
@@ -29,11 +30,18 @@ class Memory:
 
     def __init__(self, path: str | os.PathLike[str], settings: MemorySettings = MemorySettings()) -> None:  # noqa: B008
         self.settings = settings
-        self._database = connect(path)
-        self._load()
-        if (size := self._notebook_size(self.notebook())) > settings.notebook_budget:
-            self.close()
-            raise BadInput(f"the notebook in {os.fspath(path)} needs a budget of at least {10 * size}")
+        with ExitStack() as unless_opened:
+            try:
+                self._database = sqlite3.connect(path, check_same_thread=False)
+                unless_opened.callback(self.close)
+                prepare(self._database)
+                self._load()
+                size = self._notebook_size(self.notebook())
+            except sqlite3.Error as error:
+                raise BadInput(f"cannot open the memory {os.fspath(path)}: {error}") from error
+            if size > settings.notebook_budget:
+                raise BadInput(f"the notebook in {os.fspath(path)} needs a budget of at least {10 * size}")
+            unless_opened.pop_all()
 
     def __enter__(self) -> Self:
         return self

@@ -29,7 +29,7 @@ FROM_SUMMARY = 0.2
 SPEAKER_NAMED = 1.0
 
 SEEDS_PER_HIT = 3
-"""Only the blocks with the best own scores, this many for each hit wanted, and their neighbours are ranked."""
+"""For each hit wanted, this many blocks with the best own scores are ranked, with their neighbours."""
 
 
 def rank(
@@ -43,10 +43,10 @@ def rank(
         for block in (keywords.keys() | nearness.nearest) - seen
     }
     relevant = {block for block in own if block in keywords or nearness.of(block) > nearness.chance}
-    best_first = map(tree.block, _varied(own, sentence_of))
+    best_first = tree.in_order(_varied(own, sentence_of))
     seeds = [block.id for block in islice(_distinct(best_first), SEEDS_PER_HIT * most)]
 
-    scores = {block: 0.0 for block in _around({seed for seed in seeds if seed > 0}, 1) - seen}
+    scores = dict.fromkeys(_around({seed for seed in seeds if seed > 0}, 1) - seen, 0.0)
     for summary in tree.blocks(seed for seed in seeds if seed < 0 and seed in relevant):
         for block, share in _drill_down(tree, summary, own, relevant).items():
             scores[block] = max(scores.get(block, 0), share)

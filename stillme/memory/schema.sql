@@ -38,7 +38,7 @@ CREATE TABLE node (
 CREATE TABLE keyed (key TEXT PRIMARY KEY, first INTEGER NOT NULL, last INTEGER NOT NULL);
 CREATE TABLE note (key TEXT PRIMARY KEY, text TEXT NOT NULL);
 
--- Row ids are block ids.
-CREATE VIRTUAL TABLE keywords USING fts5 (terms, content = '', columnsize = 0, detail = none, tokenize = porter);
+-- Row ids are block ids. It keeps its terms, so a row can be deleted after the segmenter has changed.
+CREATE VIRTUAL TABLE keywords USING fts5 (terms, columnsize = 0, detail = none, tokenize = porter);
 CREATE TABLE unembedded (block INTEGER PRIMARY KEY, text TEXT NOT NULL);
 CREATE TABLE embedding (block INTEGER PRIMARY KEY, vector BLOB NOT NULL);  -- Unit length, float32.

@@ -1,13 +1,11 @@
 """The tree as it is stored: the file, its blocks and their nodes."""
 
 import json
-import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from stillme.errors import BadInput
 from stillme.memory.records import Block, Node
 from stillme.memory.settings import MemorySettings
 
@@ -26,21 +24,8 @@ class State:
     horizon: int
 
 
-def connect(path: str | os.PathLike[str]) -> sqlite3.Connection:
-    """Open a memory file, making it if there is none. Any other file is refused and left as it is."""
-    try:
-        database = sqlite3.connect(path, check_same_thread=False)
-        try:
-            _prepare(database)
-        except sqlite3.Error:
-            database.close()
-            raise
-    except sqlite3.Error as error:
-        raise BadInput(f"cannot open the memory {os.fspath(path)}: {error}") from error
-    return database
-
-
-def _prepare(database: sqlite3.Connection) -> None:
+def prepare(database: sqlite3.Connection) -> None:
+    """Make an empty file a memory. Any file but a memory that we can read is refused and left as it is."""
     application, version, tables = database.execute(
         "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version"
     ).fetchone()
@@ -48,7 +33,7 @@ def _prepare(database: sqlite3.Connection) -> None:
         raise sqlite3.DatabaseError("it is some other SQLite database")
     if version > FORMAT:
         raise sqlite3.DatabaseError(f"it has format {version} and this stillme reads up to {FORMAT}; upgrade")
-    database.execute("PRAGMA synchronous = OFF")
+    database.execute("PRAGMA synchronous = NORMAL")
     if not tables:
         schema = Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
         database.executescript(
@@ -122,8 +107,9 @@ class Tree:
             )
         return gone
 
-    def block(self, number: int) -> Block:
-        return next(self._blocks("id = ?", number))
+    def in_order(self, ids: Iterable[int]) -> Iterator[Block]:
+        """These blocks, read only as far as the caller goes."""
+        return (block for number in ids for block in self._blocks("id = ?", number))
 
     def blocks(self, ids: Iterable[int]) -> list[Block]:
         return list(self._blocks("id IN (SELECT value FROM json_each(?))", json.dumps(list(ids))))
@@ -202,7 +188,8 @@ class Tree:
     def nodes(self) -> list[Node]:
         rows = self._database.execute(
             "SELECT node.id, -parent, heat, heat_round, node.text, speaker, first_round, last_round,"
-            " height, entry FROM node JOIN block ON block.id = node.block ORDER BY first, height DESC, node.id"
+            " height, entry FROM node JOIN block ON block.id = node.block"
+            " ORDER BY first, height DESC, node.id"
         )
         return [
             Node(node, parent, self._cooled(heat, since), *rest) for node, parent, heat, since, *rest in rows
