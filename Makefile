@@ -5,6 +5,9 @@ BIN := .venv/bin
 DEMO := --output_root outputs/demo
 CARDS := outputs/demo/cards
 
+# Packages are compiled as they are first used, and tests start hundreds of processes.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: setup demo test lint system
 
 setup: .venv/.product
