@@ -41,8 +41,8 @@ def terms(text: str) -> list[str]:
 
 class Scores(NamedTuple):
     of_block: dict[int, float]
-    sentence_of: dict[int, int]
-    """The number of the query's sentence that each block matches best."""
+    question_of: dict[int, int]
+    """For a block whose best sentence of the query is a question, that question's number."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,8 @@ class Matches:
 
     sentences: list[dict[str, float]]
     """The terms of each sentence of the query, with that sentence's weight."""
+    questions: int
+    """How many of those are questions. They come first."""
     weights: dict[str, float]
     """The terms of the whole query, each once."""
     blocks: dict[str, set[int]]
@@ -78,7 +80,8 @@ class Matches:
                     best[block], sentence_of[block] = score, number
         total = summed(self.weights)
         return Scores(
-            {b: score + OTHER_SENTENCES * (total[b] - score) for b, score in best.items()}, sentence_of
+            {block: score + OTHER_SENTENCES * (total[block] - score) for block, score in best.items()},
+            {block: number for block, number in sentence_of.items() if number < self.questions},
         )
 
 
@@ -95,17 +98,16 @@ class Keywords:
 
     def search(self, query: str, total: int) -> Matches:
         """Look `query` up among `total` blocks."""
-        other = STATEMENT if asks(query) else 1
-        sentences = [
-            dict.fromkeys(terms(sentence), 1 if asks(sentence) else other)
-            for sentence in sorted(dict.fromkeys(atoms(query)), key=asks, reverse=True)[:MOST_TERMS]
-        ]
+        texts = sorted(dict.fromkeys(atoms(query)), key=asks, reverse=True)[:MOST_TERMS]
+        questions = sum(map(asks, texts))
+        other = STATEMENT if questions else 1
+        sentences = [dict.fromkeys(terms(text), 1 if asks(text) else other) for text in texts]
         weights: dict[str, float] = {}
         for term, weight in (pair for sentence in sentences for pair in sentence.items()):
             if len(weights) < MOST_TERMS:
                 weights.setdefault(term, weight)
 
-        matches, room = Matches(sentences, weights, {}, {}), MOST_MATCHES
+        matches, room = Matches(sentences, questions, weights, {}, {}), MOST_MATCHES
         for term in sorted(weights, key=lambda term: self._count(term, MOST_MATCHES) / weights[term] ** 2):
             found = self._database.execute(
                 "SELECT rowid FROM keywords(?) ORDER BY rowid DESC LIMIT ?", [_quoted(term), room]

@@ -4,7 +4,6 @@ A block's own score is its keyword score plus its nearness in meaning. Talk spre
 several turns, so a block also takes a share from those around it and from a summary above it.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -36,15 +35,15 @@ def rank(
     tree: Tree, matches: Matches, nearness: Nearness, skipped: Sequence[Block], most: int
 ) -> list[Block]:
     """The `most` best blocks above the floor of relevance, best first, with no text twice."""
-    keywords, sentence_of = matches.scores()
+    keywords, question_of = matches.scores()
     seen = {block.id for block in skipped if not block.height}  # A shown summary still leads to its sources.
     own = {
         block: KEYWORDS * keywords.get(block, 0) + nearness.of(block)
         for block in (keywords.keys() | nearness.nearest) - seen
     }
     relevant = {block for block in own if block in keywords or nearness.of(block) > nearness.chance}
-    best_first = tree.in_order(_varied(own, sentence_of))
-    seeds = [block.id for block in islice(_distinct(best_first), SEEDS_PER_HIT * most)]
+    ranked = tree.in_order(_best_first(own, question_of))
+    seeds = [block.id for block in islice(_distinct(ranked), SEEDS_PER_HIT * most)]
 
     scores = dict.fromkeys(_around({seed for seed in seeds if seed > 0}, 1) - seen, 0.0)
     for summary in tree.blocks(seed for seed in seeds if seed < 0 and seed in relevant):
@@ -76,7 +75,7 @@ def rank(
     candidates.sort(key=lambda block: (scores[block.id], block.id), reverse=True)
     shown = {block.labelled for block in skipped}
     unseen = (block for block in candidates if above_floor(block) and block.labelled not in shown)
-    best = _varied({block.id: scores[block.id] for block in _distinct(unseen)}, sentence_of)
+    best = _best_first({block.id: scores[block.id] for block in _distinct(unseen)}, question_of)
     return [blocks[block] for block in best[:most]]
 
 
@@ -100,15 +99,14 @@ def excerpts(tree: Tree, ranked: list[Block], matches: Matches, settings: Memory
     return found
 
 
-def _varied(scores: dict[int, float], sentence_of: dict[int, int]) -> list[int]:
-    """Blocks, best first. The nth for one sentence of the query counts 1/n, so that none takes every hit."""
-    taken: Counter[int] = Counter()
-    worth = {}
-    for block in sorted(scores, key=lambda block: (scores[block], block), reverse=True):
-        sentence = sentence_of.get(block, sentence_of.get(block - 1, 0))
-        taken[sentence] += 1
-        worth[block] = max(scores[block], 0) / taken[sentence]
-    return sorted(worth, key=worth.__getitem__, reverse=True)
+def _best_first(scores: dict[int, float], question_of: dict[int, int]) -> list[int]:
+    """Blocks by score, led by the best for each question of the query, so that none goes unanswered."""
+    ranked = sorted(scores, key=lambda block: (scores[block], block), reverse=True)
+    leaders: dict[int, int] = {}
+    for block in ranked:
+        if (question := question_of.get(block, question_of.get(block - 1))) is not None:
+            leaders.setdefault(question, block)
+    return list(dict.fromkeys([*leaders.values(), *ranked]))
 
 
 def _distinct(blocks: Iterable[Block]) -> Iterator[Block]:

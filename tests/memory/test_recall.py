@@ -81,11 +81,11 @@ def test_a_question_asked_many_times_does_not_crowd_out_the_fact(memory):
     assert "My locker has the number 4417." in found(memory, "What number opens the gym locker?")
 
 
-def test_one_sentence_of_a_query_does_not_take_every_hit(memory):
+def test_one_question_of_a_query_does_not_take_every_hit(memory):
     tell(memory, "The ferry leaves at nine.", *[f"Rain fell {n} times." for n in range(200)])
     tell(memory, *[f"Slow green turtles cross {n} wide sandy beaches." for n in range(25)])
     query = "Why do slow green turtles cross wide sandy beaches? When is the ferry?"
-    assert "The ferry leaves at nine." in found(memory, query)
+    assert found(memory, query)[1] == "The ferry leaves at nine."
 
 
 def test_a_question_at_the_end_of_pages_of_other_talk_is_heard(memory):
