@@ -39,9 +39,9 @@ class Card(Record):
     def text(self, language: Language, name: str | None = None) -> str:
         """The persona as prompt text; with `name`, under that name in place of its own."""
         words = wording().words(language)
-        text = clean("\n".join(_lines(self.role_card, words)))
+        text = "\n".join(_lines(self.role_card, words))
         written = self.role_card.get("name") if isinstance(self.role_card, dict) else None
-        own = (written.strip() if isinstance(written, str) else None) or name_in(text)
+        own = (_tidy(written) if isinstance(written, str) else None) or name_in(text)
         if name and own and not _MACRO.search(own):
             text = rename(text, own, name)
         character = name or (own if own and not _MACRO.search(own) else words.character)
@@ -62,5 +62,10 @@ def _lines(value: object, words: Words) -> Iterator[str]:
     elif isinstance(value, list):
         for inner in value:
             yield from (("  " if number else "- ") + line for number, line in enumerate(_lines(inner, words)))
-    elif value is not None and (text := str(value).strip()):
+    elif value is not None and (text := _tidy(str(value))):
         yield text
+
+
+def _tidy(text: str) -> str:
+    """Without what nobody sees: no-break spaces, spaces that end a line, and carriage returns."""
+    return "\n".join(map(str.rstrip, clean(text).replace("\xa0", " ").splitlines())).strip()

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from stillme.cards.card import MAX_CARD_CHARACTERS, REMEMBERED, Card
+from stillme.cards.card import MAX_CARD_CHARACTERS, Card
 from stillme.cards.character_card import PNG, character_profile, embedded_json, is_character_card
 from stillme.cards.wording import wording
 from stillme.errors import BadInput
 from stillme.files import parse
-from stillme.reader import read_table, refuse_repeats
+from stillme.reader import refuse_repeats
 from stillme.reader.documents import json_rows, looks_like_json
 from stillme.reader.grids import is_workbook
-from stillme.reader.tables import Columns, looks_like_table
+from stillme.reader.tables import Columns, looks_like_table, plain, rows_in
 from stillme.reader.text import decode, read_bytes
 from stillme.text import digest
 
@@ -40,8 +40,12 @@ def _entries(path: Path, columns: Columns) -> Iterator[Entry]:
         values = list(json_rows(text, path))
         for value, where in values:
             yield from _unpacked(value, where, columns, alone=len(values) == 1)
-    elif text is None or suffix in (".csv", ".tsv") or looks_like_table(text, columns, path):
-        for row in read_table(path, wording().row | wording().profile, required=()):
+    elif (
+        text is None
+        or suffix in (".csv", ".tsv")
+        or (suffix != ".md" and looks_like_table(text, columns, path))
+    ):
+        for row in rows_in(data if text is None else text, columns, path):
             yield row.values | row.others, row.where
     elif text.strip():
         yield text.strip(), str(path)
@@ -91,12 +95,11 @@ def _card(value: Any, where: str, columns: Columns) -> Card:
     row = _row(value, where, columns) if isinstance(value, dict) else {"role_card": value}
     if not isinstance(row["role_card"], dict | str):
         raise BadInput(f"{where}: role_card must be an object or a text")
-    card = parse(Card, {"card_id": digest(row["role_card"])} | row, where)
-    if (length := len(card.text("en"))) > MAX_CARD_CHARACTERS:
+    if (length := _length(row["role_card"])) > MAX_CARD_CHARACTERS:
         raise BadInput(f"{where}: the card has {length:,} characters; the limit is {MAX_CARD_CHARACTERS:,}")
-    if not _describes(card.role_card):
+    if not _describes(row["role_card"]):
         raise BadInput(f"{where}: the card describes nobody; it needs role_card, or fields besides a name")
-    return card
+    return parse(Card, {"card_id": digest(row["role_card"])} | row, where)
 
 
 def _row(written: dict[str, Any], where: str, columns: Columns) -> dict[str, Any]:
@@ -107,8 +110,8 @@ def _row(written: dict[str, Any], where: str, columns: Columns) -> dict[str, Any
     profile = _profile(written, columns)
     if "source_values" in row and "role_card" not in row:
         raise BadInput(f"{where}: role_card is missing; combinations become cards in role-card/compile.py")
-    if str(profile.get("stance")).strip().lower() == REMEMBERED:
-        row.setdefault("source_values", {"stance": REMEMBERED})
+    if (stance := plain(str(profile.get("stance")))) in wording().stances:
+        row.setdefault("source_values", {"stance": stance})
         del profile["stance"]
     if "role_card" not in row:
         blank = any(columns.name_of(key) == "role_card" for key in written)
@@ -126,11 +129,18 @@ def _profile(written: dict[str, Any], columns: Columns) -> dict[str, Any]:
     """Without what belongs to the row, and with the name first. Fields keep their own wording."""
     names = [value for key, value in written.items() if columns.name_of(key) == "name" and value]
     others = {
-        key.strip().lower() if key.strip().lower() == "stance" else key: value
+        "stance" if plain(key) == "stance" else key: value
         for key, value in written.items()
         if columns.name_of(key) not in {"name", *wording().row}
     }
     return {"name": names[0]} | others if names else others
+
+
+def _length(value: object) -> int:
+    """Characters in all of its keys and values."""
+    if isinstance(value, dict):
+        return sum(len(key) + _length(inner) for key, inner in value.items())
+    return sum(map(_length, value)) if isinstance(value, list) else len(str(value))
 
 
 def _describes(value: object) -> bool:

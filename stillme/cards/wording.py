@@ -27,6 +27,7 @@ class Patterns(Table):
 
 
 class Wording(Table):
+    stances: list[str]
     en: Words
     zh: Words
     row: dict[str, list[str]]

@@ -19,8 +19,11 @@ _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path).replace("\N{NO-BREAK SPACE}", " ")  # As pasted from a page; TOML forbids it.
+    if not text.strip():
+        raise BadInput(f"{path} is empty")
     try:
-        table = tomllib.loads(read_text(path))
+        table = tomllib.loads(text)
         _check_depth(table)
     except ValueError as error:
         raise BadInput(f"{path}: not valid TOML: {error}") from None
@@ -40,7 +43,7 @@ def read_json(path: Path) -> Any:
 
 def looks_like_json(text: str) -> bool:
     """Prose may open with a bracket too, as in `{{char}} is` or `[Name: Ada]`."""
-    return bool(re.match(r"""\s*(\[\s*)*(\{\s*["'“}]|\[\s*["\]])""", text))
+    return bool(re.match(r"""[\s\[]*(\{\s*+["'“}]|\[\s*+["\]])""", text.lstrip()[:10_000]))
 
 
 def json_rows(text: str, path: Path) -> Iterator[tuple[Any, str]]:
@@ -65,8 +68,12 @@ def _value_at(decoder: json.JSONDecoder, text: str, start: int, path: Path) -> t
         _check_depth(value)
     except json.JSONDecodeError as error:
         # A row that lacks its end is noticed only where the next one begins.
-        line = _line_at(text, len(text[: error.pos].rstrip())) if error.colno == 1 else error.lineno
-        raise BadInput(f"{path}, line {line}: not valid JSON: {error.msg.removesuffix(' at')}") from None
+        unended = error.colno == 1 and error.pos > start
+        line = _line_at(text, len(text[: error.pos].rstrip())) if unended else error.lineno
+        cause = error.msg.removesuffix(" at")
+        if found := text[error.pos : error.pos + 20].partition("\n")[0]:
+            cause += f" at {found!r}"
+        raise BadInput(f"{path}, line {line}: not valid JSON: {cause}") from None
     except ValueError as error:
         raise BadInput(f"{path}, line {_line_at(text, start)}: {error}") from None
     except RecursionError:

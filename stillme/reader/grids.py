@@ -2,7 +2,9 @@
 
 import csv
 import io
+import re
 import zipfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,6 +15,9 @@ Line = tuple[list[str], str]
 """The cells of one line that is not empty, and where it is."""
 
 DELIMITERS = ",\t;|，"
+MAX_CELLS = 5_000_000
+
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,7})"[^<>/]*>')
 
 
 def is_workbook(data: bytes) -> bool:
@@ -38,13 +43,11 @@ def sheets(data: bytes, path: Path) -> list[list[Line]]:
 
     try:
         if data.startswith(b"PK"):
-            parts = zipfile.ZipFile(io.BytesIO(data)).infolist()
-            if sum(part.file_size for part in parts) > MAX_BYTES:
-                raise BadInput(f"{path} unpacks to more than the limit of {MAX_BYTES >> 20} MB")
+            _check_size(zipfile.ZipFile(io.BytesIO(data)), path)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
         grids = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
-    except (CalamineError, zipfile.BadZipFile):
+    except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError):
         raise BadInput(f"{path} is damaged, locked with a password, or not a workbook") from None
     return [
         [
@@ -54,6 +57,20 @@ def sheets(data: bytes, path: Path) -> list[list[Line]]:
         ]
         for name, grid in grids.items()
     ]
+
+
+def _check_size(book: zipfile.ZipFile, path: Path) -> None:
+    """A sheet is loaded as one rectangle, so a stray cell far away would take all the memory."""
+    if sum(part.file_size for part in book.infolist()) > MAX_BYTES:
+        raise BadInput(f"{path} unpacks to more than the limit of {MAX_BYTES >> 20} MB")
+    for name in book.namelist():
+        if name.startswith("xl/worksheets/") and (cells := _FILLED_CELL.findall(book.read(name))):
+            column = max((letters for letters, _ in cells), key=lambda letters: (len(letters), letters))
+            width = sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(column[::-1]))
+            height = max(int(row) for _, row in cells)
+            if width * height > MAX_CELLS:
+                corner = f"{column.decode()}{height}"
+                raise BadInput(f"{path}: a sheet reaches {corner}, past the limit of {MAX_CELLS:,} cells")
 
 
 def _as_shown(cell: object) -> str:

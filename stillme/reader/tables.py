@@ -16,6 +16,9 @@ from stillme.text import clip, one_line
 
 MAX_HEADER_LINE = 20
 
+_TOP = 50_000
+"""Characters in which to look for the header."""
+
 
 @dataclass(frozen=True)
 class Row:
@@ -31,12 +34,12 @@ class Columns:
     """The columns that we look for, each under any of its spellings."""
 
     def __init__(self, spellings: Mapping[str, Sequence[str]], required: Sequence[str] = ()) -> None:
-        self._names = {_plain(each): name for name, others in spellings.items() for each in (name, *others)}
+        self._names = {plain(each): name for name, others in spellings.items() for each in (name, *others)}
         self.required = required
         self.sought = ", ".join(required or spellings)
 
     def name_of(self, heading: str) -> str | None:
-        return self._names.get(_plain(heading))
+        return self._names.get(plain(heading))
 
     def found_in(self, headings: Iterable[str]) -> set[str]:
         return set(filter(None, map(self.name_of, headings)))
@@ -59,13 +62,18 @@ class Columns:
 
 def read_table(path: Path, columns: Mapping[str, Sequence[str]], required: Sequence[str]) -> list[Row]:
     """`columns` maps each of our names to its other spellings. The content decides the format."""
-    wanted, data = Columns(columns, required), read_bytes(path)
-    if is_workbook(data):
-        rows = _grid_rows(sheets(data, path), wanted)
-    elif looks_like_json(text := decode(data, path)):
-        rows = _object_rows(text, wanted, path)
+    data = read_bytes(path)
+    return rows_in(data if is_workbook(data) else decode(data, path), Columns(columns, required), path)
+
+
+def rows_in(content: bytes | str, columns: Columns, path: Path) -> list[Row]:
+    """At least one row, from a workbook's bytes or from text."""
+    if isinstance(content, bytes):
+        rows = _grid_rows(sheets(content, path), columns)
+    elif looks_like_json(content):
+        rows = _object_rows(content, columns, path)
     else:
-        rows = _grid_rows([list(delimited_lines(text, _delimiter(text, wanted, path), path))], wanted)
+        rows = _grid_rows([list(delimited_lines(content, _delimiter(content, columns, path), path))], columns)
     if filled := [row for row in rows if row.values or row.others]:
         return filled
     raise BadInput(f"{path} has no rows")
@@ -85,8 +93,9 @@ def refuse_repeats(ids: Iterable[tuple[object, str]], what: str = "id") -> None:
         first[each] = where
 
 
-def _plain(heading: str) -> str:
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", heading).casefold())
+def plain(typed: str) -> str:
+    """A heading or keyword, without its case, width, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", typed).casefold())
 
 
 def _object_rows(text: str, columns: Columns, path: Path) -> Iterator[Row]:
@@ -113,7 +122,7 @@ def _delimiter(text: str, columns: Columns, path: Path) -> str:
 
 
 def _columns_named(text: str, delimiter: str, columns: Columns, path: Path) -> int:
-    top = islice(delimited_lines(text, delimiter, path, strict=False), MAX_HEADER_LINE)
+    top = islice(delimited_lines(text[:_TOP], delimiter, path, strict=False), MAX_HEADER_LINE)
     return max((len(columns.found_in(cells)) for cells, _ in top), default=0)
 
 
@@ -136,7 +145,10 @@ def _grid_rows(grids: list[list[Line]], columns: Columns) -> Iterator[Row]:
 
 def _from_header(lines: list[Line], columns: Columns) -> list[Line]:
     """Without any title above the header."""
-    named = [len(columns.found_in(cells)) for cells, _ in lines[:MAX_HEADER_LINE]]
+    top = lines[:MAX_HEADER_LINE]
+    named = [len(columns.found_in(cells)) for cells, _ in top]
+    if len(columns.found_in(cells[0] for cells, _ in top)) > max(named):
+        raise BadInput(f"{top[0][1]}: the headings run down the first column; put them in a row")
     return lines[named.index(max(named)) :]
 
 

@@ -3,16 +3,13 @@
 import math
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from stillme.console import warn
 from stillme.errors import BadInput
-
-if TYPE_CHECKING:
-    from charset_normalizer import CharsetMatch
 
 MAX_BYTES = 64 * 2**20
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "gb18030", "gb2312", "cp1252"]
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "gb18030", "cp1252"]
 
 
 def read_bytes(path: Path) -> bytes:
@@ -31,20 +28,21 @@ def read_text(path: Path) -> str:
 
 
 def decode(data: bytes, path: Path) -> str:
-    """Text with plain line ends and no byte-order mark. Valid Unicode is never taken for anything else."""
+    """Text with plain line ends and no byte-order mark."""
     import charset_normalizer
 
-    readings = charset_normalizer.from_bytes(
-        data, steps=64, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
-    )
-    ranked = sorted((_doubt(reading), str(reading)) for reading in readings)
-    tied = len(ranked) > 1 and ranked[0][0] == ranked[1][0]
-    if not ranked or tied or "\0" in ranked[0][1]:
-        raise BadInput(f"{path} is not text, or its encoding is unclear; save it as UTF-8")
-    return re.sub(r"\r\n?", "\n", ranked[0][1]).replace("\ufeff", "")
-
-
-def _doubt(reading: "CharsetMatch") -> tuple[bool, float, bool]:
-    """Unicode comes first, then the least garbled, then everyday Chinese, which GB2312 holds."""
-    encodings = reading.could_be_from_charset
-    return not reading.encoding.startswith("utf"), reading.chaos, "gb2312" not in encodings
+    # Its statistics are turned off, which leaves validity: on a short file they garble even UTF-8.
+    reading = charset_normalizer.from_bytes(
+        data,
+        cp_isolation=_ENCODINGS,
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+        language_threshold=math.inf,
+        preemptive_behaviour=False,
+    ).best()
+    if reading is None or "\0" in str(reading):
+        raise BadInput(f"{path} is not text in an encoding that can be read; save it as UTF-8")
+    if not reading.encoding.startswith(("ascii", "utf")):
+        warn(f"{path} is read as {reading.encoding}; if that garbles it, save it as UTF-8")
+    return re.sub(r"\r\n?", "\n", str(reading)).replace("\ufeff", "")
