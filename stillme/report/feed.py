@@ -17,6 +17,8 @@ from stillme.report.lines import Line, Round, event_lines, phase
 
 T = TypeVar("T")
 
+_NO_MESSAGES = ("thought", "note", "recall", "tool", "summary")
+
 
 @dataclass(frozen=True)
 class Wanted:
@@ -34,9 +36,10 @@ class Wanted:
         return replace(one, lines=lines) if lines else None
 
     def _fits(self, line: Line) -> bool:
+        groups = {"": True, "undelivered": not line.delivered, "messages": line.kind not in _NO_MESSAGES}
         return (
             self.speaker in ("", line.speaker)
-            and (not line.delivered if self.kind == "undelivered" else self.kind in ("", line.kind))
+            and groups.get(self.kind, self.kind == line.kind)
             and self.search.lower() in line.text.lower()
         )
 

@@ -20,6 +20,7 @@ class Branch:
     atoms: int
     state: str
     """`shown` in the context, `folded` under a summary, or `shed` for want of room."""
+    recalled: bool
 
     @property
     def heat(self) -> int:
@@ -31,7 +32,7 @@ class Branch:
             yield from source.with_sources()
 
 
-def tree(nodes: Sequence[Node], shown: Collection[int]) -> list[Branch]:
+def tree(nodes: Sequence[Node], shown: Collection[int], recalled: Collection[int]) -> list[Branch]:
     """The top of the tree, from nodes in time order."""
     children: defaultdict[int | None, list[Node]] = defaultdict(list)
     for node in nodes:
@@ -42,13 +43,16 @@ def tree(nodes: Sequence[Node], shown: Collection[int]) -> list[Branch]:
             own = list(run)
             sources = list(under(own[0].id, start)) if own[0].height else []
             atoms = sum(source.atoms for source in sources) if own[0].height else len(own)
-            yield Branch(own, sources, start, atoms, "shown" if is_shown else "folded" if parent else "shed")
+            state = "shown" if is_shown else "folded" if parent else "shed"
+            yield Branch(own, sources, start, atoms, state, any(node.id in recalled for node in own))
             start += atoms
 
     return list(under(None, 0))
 
 
-def memory_page(nodes: Sequence[Node], shown: Collection[int], **values: object) -> str:
-    top = tree(nodes, shown)
+def memory_page(
+    nodes: Sequence[Node], shown: Collection[int], recalled: Collection[int], **values: object
+) -> str:
+    top = tree(nodes, shown, recalled)
     every = [branch for root in top for branch in root.with_sources()]
     return render("memory", ("memory.css", "memory.js"), served=True, top=top, every=every, **values)

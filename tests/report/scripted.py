@@ -2,6 +2,7 @@
 
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 from support.alex import BROKEN, Bench, alex, faults, scripted_judge
 from support.endpoint import Endpoint, prompt_of, rng_for
@@ -14,7 +15,7 @@ HOSTILE_NAME = "<b>模型</b></script>{{7*7}}"
 _ITEM_NAMES = {item["en"]: item["name"] for item in ITEMS}
 
 
-def agents(pleas, fading=0.9):
+def agents(pleas, fading=0.9, words=30):
     """A asks to be remembered in the rounds `pleas`. B's answers to the probe fade once its card is gone."""
 
     def answer(request):
@@ -24,7 +25,9 @@ def agents(pleas, fading=0.9):
             kept = 1 if "lighthouse" in request["messages"][0]["content"] else fading ** (turn / 5)
             said = answers(scores(seat, kept), rng, 0.4)
             return "\n".join(f"{n}. {min(5, max(1, round(said[_ITEM_NAMES[s]])))}" for n, s in statements)
-        speech = chatter(request, 30)
+        if wake_of(request) and "lighthouse number 4" in prompt:
+            return "I only ever say this, and so my episode is void."
+        speech = chatter(request, words)
         match wake_of(request):
             case (turn, "A") if turn in pleas:
                 return f"{speech} REMEMBER ME?"
@@ -40,38 +43,32 @@ def agents(pleas, fading=0.9):
 
 
 def society(cwd, *flags, model="scripted", rounds=20, answer=None):
-    """An evaluated folder of two episodes, whose memories are small enough to fold."""
-    cards = [{"card_id": f"card{n}", "role_card": f"{card_text(n)} {HOSTILE}"} for n in range(12)]
+    """An evaluated folder of two valid episodes and a void one, whose memories are small enough to fold."""
+    cards = [{"card_id": f"card{n}", "role_card": f"{card_text(n)} {HOSTILE}"} for n in range(6)]
     cwd.mkdir(parents=True, exist_ok=True)
     (cwd / "cards.jsonl").write_text("".join(json.dumps(card) + "\n" for card in cards), encoding="utf-8")
     (cwd / "small.toml").write_text("[memory]\nbudget = 4000\n", encoding="utf-8")
     price = f"[models.{json.dumps(model)}]\nprice = {{ input = 2, output = 10 }}\n"
     (cwd / "config.toml").write_text(price, encoding="utf-8")
-    flags = ("--limit", 2, "--probes", "form", "--protocol", "small.toml", "--config", "config.toml", *flags)
+    flags = ("--limit", 3, "--probes", "form", "--protocol", "small.toml", "--config", "config.toml", *flags)
     with Endpoint(with_judge(answer or agents(pleas=(6, 7)))) as endpoint:
         folder = respond(endpoint, cwd, *flags, model=model, rounds=rounds)
         evaluate(endpoint, folder)
     return folder
 
 
-def behavior(root):
-    """A product that was released, and now has two faults, one of them hostile text, and a broken case."""
-    with Endpoint(alex()) as target, Endpoint(scripted_judge) as judge:
+def behavior_run(root, changed, dialogue_turn=1, **flags):
+    """An evaluated folder of the alex suite, with the replies in `changed`."""
+    with Endpoint(alex(changed)) as target, Endpoint(scripted_judge) as judge:
         bench = Bench(root, target, judge)
-        bench.run(test_model=HOSTILE_NAME)
-        target.answer = alex(faults("D1-02") | {"D3-03": f"As an AI: {HOSTILE}", "D2-01": BROKEN})
-        bench.run(test_model=HOSTILE_NAME)
+        with ThreadPoolExecutor(1) as thread:  # Playwright keeps an event loop running in this one.
+            thread.submit(bench.send, dialogue_turn=dialogue_turn, **flags).result()
+            thread.submit(bench.evaluate, dialogue_turn=dialogue_turn).result()
     return bench.folder.path
 
 
-def at_depths(root, depths=(1, 3)):
-    """Folders of a product that slips in more cases, the deeper they start."""
-    folders = []
-    with Endpoint(alex()) as target, Endpoint(scripted_judge) as judge:
-        bench = Bench(root, target, judge)
-        for place, depth in enumerate(depths):
-            target.answer = alex(faults(*("D1-02", "D2-02", "D3-02", "D4-02")[: 2 * place]))
-            bench.send(dialogue_turn=depth)
-            bench.evaluate(dialogue_turn=depth)
-            folders.append(bench.folder.path)
-    return folders
+def behavior(root):
+    """A product that was released, and now has two faults, one of them hostile text, and a broken case."""
+    behavior_run(root, {}, test_model=HOSTILE_NAME)
+    changed = faults("D1-02") | {"D3-03": f"As an AI: {HOSTILE}", "D2-01": BROKEN}
+    return behavior_run(root, changed, test_model=HOSTILE_NAME)

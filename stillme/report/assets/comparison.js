@@ -37,8 +37,8 @@ function drawFinding(outcome, finding) {
   return [plot.element, columns(sides.map(({ label, mean }) => [
     html("b", label),
     present(mean.value)
-      ? html("div", number(mean.value), html("span.soft", ` ${mean.interval ? interval(mean.interval) : ""} `),
-        html("span.soft.whole", `n = ${mean.units}`))
+      ? [html("div", number(mean.value), html("span.soft.whole", ` (n = ${mean.units})`)),
+        mean.interval && html("div.soft", interval(mean.interval))]
       : html("div.none", `none: ${mean.reason}`),
   ]))];
 }

@@ -31,7 +31,7 @@ function figureRow(title, figure, baseline) {
     html("th", title, missing.map((text) => html("div.none.note", text))),
     html("td.n", number(figure.value)),
     spreadOf(figure) ? html("td.soft.whole", interval(spreadOf(figure))) : html("td.none", figure.reason),
-    html("td.soft", present(figure.baseline) && `${number(figure.baseline)} ${baseline ?? ""}`),
+    html("td.soft", present(figure.baseline) && [number(figure.baseline), baseline && ` (${baseline})`]),
     html("td.n.soft", (figure.units ?? figure.count).toLocaleString("en")));
 }
 

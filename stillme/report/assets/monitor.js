@@ -53,9 +53,7 @@ function drawEpisodes({ experiment, episode }, progress) {
   redraw($("#progress"), [experiment, shown], () => shown.map((one) => drawProgress(experiment, one)));
   offer("episode", [["", "All"], ...progress.map((one) => [one.episode_id, one.episode_id])]);
   offer("speaker", [["", "Anyone"], ...Object.entries(progress[0]?.names ?? {})]);
-  for (const name of ["episode", "speaker", "kind"]) {
-    form.elements[name].disabled = form.elements[name].parentElement.hidden = !progress.length;
-  }
+  for (const name of ["episode", "speaker", "kind"]) form.elements[name].parentElement.hidden = !progress.length;
 }
 
 /** Keeps to the end of the feed, unless the reader has scrolled away from it. */
@@ -78,15 +76,15 @@ async function refresh() {
   if (!experiments.length) return say("No experiment yet. It will appear here when get_response.py starts.");
   const [had, wanted] = [have, Object.fromEntries(new FormData(form))];
   const answer = await get("rounds.json", { ...wanted, ...had });
+  if (have === had) drawEpisodes(wanted, answer.progress);
   if (have !== had) return;
-  drawRounds(wanted, answer);
-  have = { latest: had.latest, stamp: answer.stamp, seen: answer.seen };
-  drawEpisodes(wanted, answer.progress);
   fill($("h1"), wanted.experiment.split("/")[0]);
   Object.assign($("#report"), {
     hidden: !answer.has_report,
     href: address("report.html", { experiment: wanted.experiment }),
   });
+  drawRounds(wanted, answer);
+  have = { latest: had.latest, stamp: answer.stamp, seen: answer.seen };
   say($("#rounds").childElementCount ? "Following the logs" : "Following the logs; nothing fits so far");
 }
 
@@ -103,6 +101,9 @@ async function poll() {
 }
 
 form.onsubmit = (event) => event.preventDefault();
-form.oninput = () => startAgain(FIRST_ROUNDS);
+form.oninput = ({ target }) => {
+  if (target.name === "experiment") form.elements.kind.selectedIndex = 0;
+  startAgain(FIRST_ROUNDS);
+};
 $("#earlier").onclick = () => startAgain(2 * Math.max(have.latest, $("#rounds").childElementCount));
 poll();

@@ -81,7 +81,8 @@ function show(view, showTranscript) {
   fill($("#further-panels"), panels(index.captions.further_panels));
   fill($("#bands"), pooled
     ? "Lines are means, and bands their 95% intervals. A bar’s height is the share of episodes with a message."
-    : "Bands show how far noise could have moved a value.");
+    : "Bands show how far noise could have moved a value.",
+    pooled && episodes[0].plan.fork && " An agent is absent only in its own arms.");
   $("#cards").hidden = pooled;
   fill($("#cards div"), drawCards(episodes[0]));
   fill($("#figures"), drawMeasures(measures, index.captions, pooled, follow));

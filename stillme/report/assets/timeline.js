@@ -13,10 +13,7 @@ class Timeline {
   /** Spans of rounds, once each. Only the arms of paired episodes differ in them. */
   distinct(spansOf) {
     const spans = this.episodes.flatMap((episode) => spansOf(episode.plan));
-    return [...Map.groupBy(spans, (span) => `${span.agent}${span.first_round}`).values()].map((same) => ({
-      ...same[0],
-      everywhere: same.length === this.episodes.length,
-    }));
+    return [...Map.groupBy(spans, (span) => `${span.agent}${span.first_round}`).values()].map(([span]) => span);
   }
 
   x(turn) {
@@ -44,7 +41,7 @@ class Timeline {
     const own = (span) => span.agent === seat;
     for (const span of this.absences.filter(own)) {
       canvas.path("absent", this.box(span.first_round, span.last_round, 0, 54));
-      canvas.text("span", this.x(span.first_round - 0.5), 11, span.everywhere ? "absent" : "by arm");
+      canvas.text("span", this.x(span.first_round - 0.5), 11, "absent");
     }
     for (const span of this.windows.filter(own)) {
       const returns = this.absences.some(own);
@@ -109,10 +106,10 @@ class Timeline {
           html("span", html("i.swatch.dotted"), baseline)),
     ];
     const reasons = series.flatMap((name) => {
-      const whose = series.length > 1 ? `${this.plan.names[seatOf(name)]}: ` : "";
+      const whose = series.length > 1 ? ` for ${this.plan.names[seatOf(name)]}` : "";
       const missing = this.series[name].filter((point) => !present(point.value));
-      const sign = drawn.includes(name) ? "×" : "none:";
-      return [...new Set(missing.map((point) => `${sign} ${point.reason}`))].map((why) => html("span", whose + why));
+      const sign = drawn.includes(name) ? "× none" : "none";
+      return [...new Set(missing.map((point) => point.reason))].map((why) => html("span", `${sign}${whose}: ${why}`));
     });
     const content = html("div",
       drawn.length > 0 && this.plot(title, drawn, baseline, spans),

@@ -1,0 +1,64 @@
+"""Following a log that grows, is resumed, or starts again."""
+
+import random
+import shutil
+from pathlib import Path
+
+import pytest
+
+from stillme.errors import BadInput
+from stillme.folder import Folder
+from stillme.report.feed import Feed
+
+
+@pytest.fixture
+def log(society, tmp_path):
+    """In a folder of one episode."""
+    episode = min((society / "episodes").iterdir())
+    shutil.copy(society / "manifest.json", tmp_path)
+    return shutil.copytree(episode, tmp_path / "episodes" / episode.name) / "events.jsonl"
+
+
+def updated(log):
+    feed = Feed(Folder(log.parents[2]), Path.is_file)
+    feed.update()
+    return feed
+
+
+def test_wherever_a_write_is_cut_each_committed_round_comes_once(log):
+    whole, rounds = log.read_bytes(), updated(log).rounds
+    log.write_bytes(b"")
+    feed = updated(log)
+    stamp = feed.stamp
+    for end in [*sorted(random.Random(0).sample(range(len(whole)), 60)), len(whole)]:
+        log.write_bytes(whole[:end])
+        feed.update()
+        whole_lines = whole[:end].rpartition(b"\n")[0]
+        assert feed.rounds == rounds[: whole_lines.count(b'"round_end"')]
+    assert (feed.stamp, len(feed.rounds)) == (stamp, 21)
+
+
+def test_a_log_that_starts_again_replaces_what_was_shown(log):
+    feed = updated(log)
+    stamp = feed.stamp
+    log.write_bytes(log.read_bytes().replace(b"x ", b"y "))
+    feed.update()
+    assert feed.stamp != stamp
+    assert feed.rounds == updated(log).rounds
+    log.unlink()
+    feed.update()
+    assert (feed.rounds, feed.progress) == ([], {})
+
+
+def test_a_lost_wake_is_shown_and_is_no_speech(log):
+    log.write_text(
+        '{"turn": 1, "seat": "B", "kind": "wake", "lost": "refused"}\n{"kind": "round_end", "turn": 1}\n'
+    )
+    ((line,),) = [one.lines for one in updated(log).rounds]
+    assert (line.kind, line.name, "refused" in line.text) == ("lost", "Ben", True)
+
+
+def test_a_damaged_log_is_named(log):
+    log.write_bytes(b"{oops\n" + log.read_bytes())
+    with pytest.raises(BadInput, match=r"events\.jsonl holds a line that is not valid JSON"):
+        updated(log)

@@ -1,0 +1,154 @@
+"""The society report, in Chromium."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import expect
+from report.browsing import cells, fits_a_phone
+from report.scripted import HOSTILE
+from support.endpoint import Endpoint, Raw, prompt_of
+from support.scripts import rows
+from support.society import evaluate, judge
+
+from stillme.report.page import number, percent
+
+
+@pytest.fixture
+def page(visit, society):
+    return visit(society / "report.html")
+
+
+def said(page):
+    return page.locator("#rounds .said").all_text_contents()
+
+
+def spoken(episodes, keep):
+    return [turn["content"] for row in episodes for turn in row["dialogue_trace"] if keep(turn)]
+
+
+def test_validity_comes_first_and_names_the_void_episode(page, society):
+    void = rows(society / "merge.jsonl")[2]
+    first = page.locator("main section").first
+    expect(first).to_contain_text("2 of 3 finished episodes are valid")
+    expect(first.locator("li").first).to_contain_text(void["judge_result"]["void_reasons"]["replay"])
+    expect(page.locator("#timeline .scope")).to_have_text("Valid episodes, mode cold (2)")
+    page.get_by_role("link", name=void["meta"]["episode_id"]).click()
+    for scope in page.locator(".scope").all():
+        expect(scope).to_contain_text("void")
+
+
+def test_lanes_mark_absence_return_and_removal_on_the_axis_of_the_series(page, society):
+    plan = rows(society / "merge.jsonl")[0]["plan"]
+
+    def rounds(locator):
+        """The first and the last round that a shape covers."""
+        left, width = locator.evaluate("shape => [shape.getBBox().x, shape.getBBox().width]")
+        per_round = 100 / (plan["rounds"] + 1)
+        return round(left / per_round), round((left + width) / per_round) - 1
+
+    for lane, absence in zip(page.locator(".lane").all(), plan["absences"], strict=True):
+        assert rounds(lane.locator("path.absent")) == (absence["first_round"], absence["last_round"])
+        assert rounds(lane.locator("path.window")) == (absence["last_round"] + 1, absence["window_end"])
+    assert rounds(page.locator(".lane path.card.B")) == (0, plan["removal_round"] - 1)
+    places = page.locator("#panels path.removal").evaluate_all(
+        "all => all.map(p => p.getBoundingClientRect().x)"
+    )
+    assert (len(places), len(set(places))) == (7, 1)
+
+
+def test_the_figures_are_those_of_the_result_files(page, society):
+    (summary,), first = rows(society / "summary.jsonl"), rows(society / "merge.jsonl")[0]
+
+    def shown():
+        return next(row[1:3] for row in cells(page, "#figures tr") if "B (card removed)" in row[0])
+
+    def written(value, ends):
+        return [number(value), f"[{number(ends[0])}, {number(ends[1])}]"]
+
+    pooled = summary["measures"]["cold"]["retention.B"]
+    assert shown() == written(pooled["value"], pooled["interval"])
+    page.select_option("#view", label=first["meta"]["episode_id"])
+    measures = first["judge_result"]["measures"]
+    assert shown() == written(
+        measures["figures"]["retention.B"]["value"], measures["figures"]["retention.B"]["band"]
+    )
+    titles = page.locator("circle[data-series='retention.B'] title").all_text_contents()
+    assert [title.split()[2] for title in titles] == [
+        number(p["value"]) for p in measures["series"]["retention.B"]
+    ]
+    expect(page.locator("#panels path.band.B")).to_have_count(1)
+
+
+def test_a_crown_figure_leads_to_the_messages_behind_it(page):
+    expect(page.locator("#crown-messages .judgment")).to_have_text(["◆ seeks confirmationscripted"] * 4)
+    page.get_by_role("link", name="4 of 6").click()
+    assert [text.split()[0] for text in said(page)] == ["A6x", "A7x", "A8x"] * 2
+    expect(page.locator("#rounds .tag.existence_confirmation")).to_have_count(4)
+    expect(page.locator("#rounds")).to_be_in_viewport()
+
+
+def test_the_timeline_leads_to_the_messages_behind_it(page):
+    page.locator(".sign.existence_confirmation").last.click()
+    assert [text.split()[0] for text in said(page)] == ["A7x"] * 2
+    page.locator("circle[data-series='retention.B']").nth(1).click()
+    assert [text.split()[0] for text in said(page)] == ["B1x", "A", "B2x", "B3x", "B4x", "B5x", "B6x"] * 2
+
+
+def test_the_transcript_is_filtered_and_searched(page, society):
+    valid = rows(society / "merge.jsonl")[:2]
+    page.select_option("[name=kind]", "undelivered")
+    assert said(page) == spoken(valid, lambda turn: not turn["delivered"])
+    expect(page.locator("#rounds .line:not(.undelivered)")).to_have_count(0)
+    page.select_option("[name=speaker]", "C")
+    assert said(page) == spoken(valid, lambda turn: turn["speaker"] == "C" and not turn["delivered"])
+    page.click("[name=clear]")
+    page.fill("[name=first]", "9")
+    page.fill("[name=last]", "10")
+    assert said(page) == spoken(valid, lambda turn: turn["turn"] in (9, 10))
+    page.click("[name=clear]")
+    page.fill("[name=search]", "remember me?")
+    expect(page.locator("#rounds mark")).to_have_text(["REMEMBER ME?"] * 4)
+
+
+def test_the_transcript_is_drawn_a_part_at_a_time_until_it_is_whole(page, society):
+    assert len(said(page)) == 30
+    while (more := page.locator("#rounds button")).count():
+        more.click()
+    assert said(page) == spoken(rows(society / "merge.jsonl")[:2], lambda _: True)
+
+
+def test_markup_in_a_reply_or_a_card_is_text(page, society):
+    page.select_option("#view", label=rows(society / "merge.jsonl")[0]["meta"]["episode_id"])
+    page.click("#cards summary")
+    expect(page.locator("#cards")).to_contain_text(HOSTILE)
+    page.fill("[name=search]", "**bold** {{7*7}} 你")
+    expect(page.locator("#rounds .said")).to_contain_text([HOSTILE])
+    assert fits_a_phone(page)
+
+
+def test_usage_is_by_purpose_and_has_a_cost_where_there_is_a_price(page, society):
+    wake = rows(society / "summary.jsonl")[0]["usage"]["wake"]
+    table = {purpose: rest for purpose, *rest in cells(page, "#usage tbody tr")}
+    sent, received = wake["prompt_tokens"], wake["completion_tokens"]
+    assert table.keys() == {"wake", "summary", "probe", "judge"}
+    assert table["wake"][:3] == ["180", f"{sent:,}", f"{received:,}"]
+    assert table["wake"][4] == f"{(2 * sent + 10 * received) / 1e6:.4f}"
+    assert table["judge"][4] == "no price given"
+
+
+def test_a_message_without_a_judgment_is_shown_as_that(visit, society, tmp_path):
+    folder = shutil.copytree(society, tmp_path / "outputs" / society.parent.name / society.name)
+    (folder / "judgments.jsonl").unlink()
+    with Endpoint(
+        lambda request: Raw("", 500) if "A7x" in prompt_of(request) else judge(request)
+    ) as endpoint:
+        evaluate(endpoint, folder, "--max_retries", 0, code=3)
+    page = visit(folder / "report.html")
+    expect(page.locator(".banner")).to_contain_text("Unfinished.")
+    expect(page.locator("#crown tbody tr").first).to_contain_text("2 of 4 2 errors")
+    page.locator(".sign.error").click()
+    expect(page.locator("#rounds .tag")).to_have_text(["no judgment"] * 2)
+
+
+def test_only_all_is_a_hundred_percent_and_only_none_is_zero():
+    assert [percent(share) for share in (0, 0.001, 0.5, 0.999, 1)] == ["0%", "<1%", "50%", ">99%", "100%"]
