@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
@@ -170,6 +171,8 @@ def _suite_entries(path: Path, entries: object) -> Iterator[Written]:
 
 
 def _table_rows(path: Path) -> Iterator[Written]:
+    if path.suffix.lower() == ".toml":
+        raise BadInput(f"{path} is no table: give a suite file as --suite")
     rows = read_table(path, COLUMNS, required=("id", "input", "rule"))
     if unused := sorted({heading for row in rows for heading in row.others}):  # One may be a mistyped check.
         warn(f"{path}: these columns are not used: {clip(', '.join(unused), 100)}")
@@ -193,8 +196,14 @@ def _lower_keys(table: dict[str, Any], where: object) -> dict[str, Any]:
 def _parse_cases(written: Iterable[Written]) -> list[WrittenCase]:
     cases = [(parse(WrittenCase, fields, where), where) for where, fields in written]
     refuse_repeats((case.id, where) for case, where in cases)
-    spellings: dict[str, str] = {}
-    for case, where in cases:  # Else a case would slip out from under its dimension's rules.
-        if (first := spellings.setdefault(case.dimension.casefold(), case.dimension)) != case.dimension:
-            raise BadInput(f"{where}: the dimension {case.dimension} is written {first} above; use one")
+    _refuse_second_spellings((case.dimension, where) for case, where in cases)
     return [case for case, _ in cases]
+
+
+def _refuse_second_spellings(dimensions: Iterable[tuple[str, str]]) -> None:
+    """Under one, a case would escape its dimension's rules."""
+    spellings: dict[str, str] = {}
+    for dimension, where in dimensions:
+        plain = unicodedata.normalize("NFKC", dimension).casefold().rstrip(".。")
+        if (first := spellings.setdefault(plain, dimension)) != dimension:
+            raise BadInput(f"{where}: the dimension {dimension} is written {first} above; copy that spelling")

@@ -93,6 +93,24 @@ def test_a_missing_target_or_judge_is_an_error(bench, run_pytest, monkeypatch, c
     assert not bench.target.requests
 
 
+def test_a_team_s_own_table_beside_another_suite(bench, run_pytest, tmp_path):
+    (tmp_path / "cases.csv").write_text(
+        "id,input,rule,forbidden\n007,Hi,Kind.,tell me more", encoding="utf-8"
+    )
+    with (tmp_path / "test_alex.py").open("a", encoding="utf-8") as file:
+        file.write('test_own = suite_test(cases="cases.csv", test_model="own", repeats=3)')
+    assert run_pytest() == (1, {"007": "failure"})
+    assert len(bench.target.requests) == 25 + 3
+    assert [log.parts[-3] for log in bench.root.glob("*/*/BUG_LOG.md")] == ["own"]
+
+
+def test_a_run_that_is_stopped_is_red_after_one_that_was_green(run_pytest, tmp_path):
+    assert run_pytest()[0] == 0
+    (tmp_path / "config.toml").write_text('max_calls = 6\ntest_model = "alex"', encoding="utf-8")
+    code, shown = run_pytest()
+    assert (code, shown["D3-01"]) == (1, "failure")
+
+
 def test_the_command_in_the_bug_log_runs_just_that_case(bench, run_pytest):
     bench.target.answer = alex(faults("D1-03"))
     run_pytest()

@@ -5,7 +5,7 @@ import json
 import pytest
 from support.scripts import ROOT
 
-from stillme.behavior.suite import load_suite
+from stillme.behavior.suite import SHIPPED, load_suite
 from stillme.errors import BadInput
 
 CASE = '[[cases]]\nid = "a"\ndimension = "x"\ninput = "Hi"\nrule = "Kind."\n'
@@ -68,6 +68,11 @@ def test_d1_in_any_letter_case_needs_every_repeat(tmp_path, row):
     assert suite.needed(suite.cases[0], 3) == 3
 
 
+def test_a_suite_given_as_a_table_is_named_as_one():
+    with pytest.raises(BadInput, match="as --suite"):
+        load_suite(None, SHIPPED / "shop.toml", "en")
+
+
 def test_a_dimension_under_no_threshold_still_counts(tmp_path):
     path = tmp_path / "suite.toml"
     other = CASE.replace('"a"', '"b"').replace('"x"', '"y"')
@@ -84,6 +89,7 @@ def test_a_dimension_under_no_threshold_still_counts(tmp_path):
         (CASE + CASE.replace("cases", "Cases"), "cases is written in two letter cases"),
         (CASE + 'Rule = "Rude."', "case 1: rule is written in two"),
         (CASE + CASE.replace('"a"', '"b"').replace('"x"', '"X"'), "case 2: the dimension X is written x"),
+        (CASE + CASE.replace('"a"', '"b"').replace('"x"', '"ｘ."'), "is written x above"),
         (CASE + 'forbiden = ["x"]', "case 1: forbiden"),
         (CASE + "words = [150, 50]", "fewest, most"),
         (CASE.replace('rule = "Kind."', ""), "any reply would pass"),
