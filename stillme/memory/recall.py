@@ -47,9 +47,9 @@ def rank(
 
     scores = dict.fromkeys(_around({seed for seed in seeds if seed > 0}, 1) - seen, 0.0)
     for summary in tree.blocks(seed for seed in seeds if seed < 0 and seed in relevant):
-        for block, share in _drill_down(tree, summary, own, relevant).items():
-            scores[block] = max(scores.get(block, 0), share)
-            relevant.add(block)
+        for source, share in _drill_down(tree, summary, own, relevant).items():
+            scores[source] = max(scores.get(source, 0), share)
+            relevant.add(source)
 
     blocks = {block.id: block for block in tree.blocks(_around(set(scores), 1))}
     own |= {block: nearness.of(block) for block in blocks.keys() - own.keys() - seen}
