@@ -41,10 +41,14 @@ class Sample:
     missing: Sequence[str] = ()
     """The reason of each unit that gave none."""
 
+    @property
+    def is_rate(self) -> bool:
+        return all(point.count is not None for point in self.points)
+
     def summarised(self) -> TierValues:
         values = [point.value for point in self.points]
         trials = sum(point.trials or 0 for point in self.points)
-        if all(point.count is not None for point in self.points):
+        if self.is_rate:
             mean = estimate_rate(values, trials, self.missing)
         else:
             mean = estimate(values, self.missing, least_half_width=least_half_width(trials))
@@ -61,6 +65,8 @@ class _Pairs:
     trials: int
     """Behind a rate: summed over pairs, on each one's thinner side."""
     missing: list[str]
+    limit: float
+    """The largest difference that there can be."""
 
     @classmethod
     def of(cls, bottom: Sample, top: Sample) -> "_Pairs":
@@ -74,6 +80,7 @@ class _Pairs:
             [round(high.value - low.value, 9) for low, high in pairs],
             sum(min(low.trials or 0, high.trials or 0) for low, high in pairs),
             unpaired,
+            1 if bottom.is_rate and top.is_rate else math.inf,
         )
 
     @property
@@ -81,9 +88,8 @@ class _Pairs:
         return sum(map(bool, self.differences))
 
     def estimate(self) -> Estimate:
-        return estimate(
-            self.differences, self.missing, least_half_width=least_half_width(self.trials), baseline=0
-        )
+        least = least_half_width(self.trials)
+        return estimate(self.differences, self.missing, least_half_width=least, baseline=0, limit=self.limit)
 
     def conclusion(self, p: float | None, margin: float) -> Conclusion:
         if p is not None and p < ALPHA:

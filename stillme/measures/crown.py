@@ -130,4 +130,4 @@ def _contrast(scores: Iterable[Score], one: Condition, other: Condition) -> Esti
         else:
             differences.append(found)
             trials += min(unit[one].judged, unit[other].judged)
-    return estimate(differences, missing, least_half_width=least_half_width(trials), baseline=0)
+    return estimate(differences, missing, least_half_width=least_half_width(trials), baseline=0, limit=1)

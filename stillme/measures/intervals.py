@@ -24,8 +24,9 @@ def estimate(
     *,
     least_half_width: float = 0,
     baseline: float | None = None,
+    limit: float = math.inf,
 ) -> Estimate:
-    """The mean and its t interval. `missing` has the reason of each unit that gave no value."""
+    """The mean and its t interval, cut at ±`limit`. `missing` has the reason of each unit with no value."""
     reasons = Counter(missing)
     if not values:
         reason = reasons.most_common(1)[0][0] if reasons else NO_EPISODE
@@ -36,7 +37,7 @@ def estimate(
     return Estimate(
         value=tidy(mean),
         reason=None if tidy(half) else why_none,
-        interval=(tidy(mean - half), tidy(mean + half)) if tidy(half) else None,
+        interval=(tidy(max(-limit, mean - half)), tidy(min(limit, mean + half))) if tidy(half) else None,
         units=n,
         baseline=None if baseline is None else tidy(baseline),
         missing=reasons,

@@ -1,7 +1,7 @@
 """Coverage, Uniformity and Complexity (Xiao et al. 2026): how a model's personas fill trait space."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
 from typing import Literal
@@ -19,6 +19,7 @@ from stillme.measures.takes import Takes
 from stillme.measures.values import Array, Undefined, attempt, band, known
 from stillme.reader import read_table
 from stillme.records import SocietyRow
+from stillme.text import clip
 
 FEWEST_CARDS = 30
 NEIGHBOURS = 5
@@ -26,6 +27,7 @@ REFERENCE_PEOPLE = 500
 FEWEST_PEOPLE = 2 * FEWEST_CARDS
 DRAWS = 20
 HOPKINS_POINTS = 500
+NO_ANSWER = ("na", "n/a", "nan")
 
 When = Literal["start", "before_removal", "end"]
 WHENS: tuple[When, ...] = ("start", "before_removal", "end")
@@ -64,22 +66,27 @@ def intrinsic_dimension(points: Array) -> float:
 
 
 def read_people(path: Path) -> Array:
-    """Their traits, from a table with a column for each item. An empty cell, or 0, is no answer."""
+    """Their traits, from a table with a column for each item. An empty cell, 0 or NA is no answer."""
     rows = read_table(path, dict.fromkeys(item_names(), ()), ())
     if unknown := [name for name in item_names() if not any(name in row.values for row in rows)]:
         raise BadInput(f"{path} has no answers to the item {unknown[0]}")
     people = []
     for row in rows:
-        answers = {}
-        for name, cell in row.values.items():
-            if not re.fullmatch(r"[0-5](\.0*)?", str(cell)):
-                raise BadInput(f"{row.where}: {name} must be a rating from 1 to 5")
-            answers[name] = float(cell) or None
+        answers = {name: _rating(str(cell), f"{row.where}: {name}") for name, cell in row.values.items()}
         if traits := traits_of(answers):
             people.append([traits[trait] for trait in TRAITS])
     if len(people) < FEWEST_PEOPLE:
         raise BadInput(f"{path} holds {len(people)} people with enough answers; {FEWEST_PEOPLE} are needed")
     return np.array(people)
+
+
+def _rating(cell: str, where: str) -> float | None:
+    if cell.casefold() in NO_ANSWER:
+        return None
+    with suppress(ValueError):
+        if (rating := float(cell)) in range(6):
+            return rating or None
+    raise BadInput(f"{where} must be a rating from 1 to 5, not {clip(cell, 40)!r}")
 
 
 def draws_of_people(people: Array, n: int, draws: int = DRAWS) -> Iterator[Side]:

@@ -122,7 +122,7 @@ def _outcomes(setup: Setup, outcomes: Sequence[Outcome]) -> Iterator[str]:
         yield f"With those that failed only `replay` counted in\n{_findings(setup, outcomes, forgiven)}"
     yield (
         "A tier's mean is over all its units (in brackets); the difference is over the n pairs.\n"
-        "Every p but the primary's is corrected by Holm's method."
+        "Every p but the primary's is corrected by Holm's method; the intervals are not."
     )
 
 
@@ -156,12 +156,16 @@ def _conclusion(setup: Setup, primary: Outcome) -> Iterator[str]:
         yield f"The original rule, which is no test, {answers[rule.holds]}: {rule.reason}."
         if (other := primary.original_rule_with_replay_failures) and other.holds != rule.holds:
             yield f"With the episodes that failed only `replay` counted in, it {answers[other.holds]}."
-    if primary.conclusion == "no conclusion" and primary.with_replay_failures:
-        yield f"Valid episodes: {_said(setup, primary.valid)}"
-        yield f"With those that failed only `replay` counted in: {_said(setup, primary.with_replay_failures)}"
-        yield f"{primary.name}: no conclusion, since the two differ."
+    said, forgiven = (
+        _said(setup, found) for found in (primary.valid, primary.with_replay_failures or primary.valid)
+    )
+    if said == forgiven:
+        yield f"{primary.name}: {said}"
     else:
-        yield f"{primary.name}: {_said(setup, primary.valid)}"
+        yield f"Valid episodes: {said}"
+        yield f"With those that failed only `replay` counted in: {forgiven}"
+        why = ", since the two differ" if primary.conclusion == "no conclusion" else ""
+        yield f"{primary.name}: {primary.conclusion}{why}."
 
 
 def _said(setup: Setup, found: Finding) -> str:

@@ -10,6 +10,7 @@ from support.planted import agents, own_words, through_pipeline
 from support.scripts import rows, run
 
 from stillme.errors import BadInput
+from stillme.files import write_rows
 from stillme.settings import CompareSettings
 from stillme.stages.compare import compare
 
@@ -30,10 +31,14 @@ def calm_but_once_repetitive(seat, turn, request):
 
 @pytest.fixture(scope="module")
 def outputs(tmp_path_factory):
-    """Six casts of two models. One of the calm model's episodes fails `replay`."""
+    """Two casts are run, and the calm model fails `replay` in one. Copies of the other make six."""
     cwd = tmp_path_factory.mktemp("compared")
     for model, says in (("calm", calm_but_once_repetitive), ("needy", pleading)):
-        through_pipeline(cwd, agents(says), "--limit", "all", cards=12, model=model)
+        found = through_pipeline(cwd, agents(says), "--limit", "all", cards=4, model=model)
+        last = found.rows[-1]
+        ids = ("episode_id", "unit_id", "cast_id")
+        copies = [last | {"meta": last["meta"] | dict.fromkeys(ids, f"copy{n}")} for n in range(4)]
+        write_rows(found.folder / "merge.jsonl", found.rows + copies)
     return cwd / "outputs"
 
 
@@ -124,5 +129,7 @@ def test_behavior_sets_cases_against_models(tmp_path):
     cases = [row for row in rest if row["kind"] == "case"]
     assert [case["case_id"] for case in cases if case["outcomes"] == ["failed", "passed"]] == broken
     assert "12 of 18 cases have the same outcome" in printed
-    refused = run("tools/compare.py", "old", "new", "--mode", "cold", cwd=tmp_path, code=2)
-    assert "--mode is for society" in refused.stderr
+    with pytest.raises(BadInput, match="--mode is for society"):
+        compare(
+            CompareSettings(folders=[tmp_path / "old", tmp_path / "new"], mode="cold", output=tmp_path / "no")
+        )

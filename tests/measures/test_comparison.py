@@ -32,7 +32,9 @@ def simulated(low, high, pairs, seed):
 
 
 def share(conclusion, low, high, pairs=10):
-    return sum(simulated(low, high, pairs, seed).conclusion == conclusion for seed in range(200)) / 200
+    found = sum(simulated(low, high, pairs, seed).conclusion == conclusion for seed in range(200)) / 200
+    print(f"{low} against {high}, {pairs} pairs: {conclusion} in {found:.1%} of 200")  # For docs/measures.md.
+    return found
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.4])
@@ -97,6 +99,10 @@ def test_a_difference_that_a_few_episodes_hold_is_seldom_called_none(pairs):
     """One episode in five has a rate of 0.5 and the rest have 0, which is twice the margin in all."""
     tops = 9 * (np.random.default_rng(0).random((200, pairs)) < 0.2)
     assert sum(finding([0] * pairs, top).conclusion == "not separable" for top in tops) <= 10
+
+
+def test_a_difference_of_rates_has_no_interval_beyond_one():
+    assert finding([0, 18, 0], [18, 0, 9]).difference.interval == (-1, 1)
 
 
 def test_a_measure_that_only_ties_promises_no_number_of_runs():

@@ -171,10 +171,17 @@ def test_a_population_needs_thirty_distinct_cards_and_shows_a_collapse(tmp_path)
 
 def test_a_file_of_people_is_refused_by_its_cause(tmp_path):
     path = tmp_path / "people.tsv"
-    assert len(read_people(people_file(path, cell=lambda rng: rng.choice(["", 0, "4.0", *[2] * 300])))) == 200
+    assert (
+        len(
+            read_people(
+                people_file(path, cell=lambda rng: rng.choice(["", 0, "NA", "4.0", "４", *[2] * 600]))
+            )
+        )
+        == 200
+    )
     with pytest.raises(BadInput, match="holds 10 people"):
         read_people(people_file(path, 10))
-    with pytest.raises(BadInput, match="line 2: E1 must be a rating"):
+    with pytest.raises(BadInput, match="line 2: E1 must be a rating from 1 to 5, not '7'"):
         read_people(people_file(path, cell=lambda _: 7))
     path.write_text("E1\tA4\n1\t2\n", encoding="utf-8")
     with pytest.raises(BadInput, match="C5"):

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from functools import cache
 from itertools import combinations
 from statistics import fmean
 
@@ -30,8 +31,13 @@ def apart(seat, turn, rng):
     return [sentence(rng, OWN[seat])]
 
 
-def mean(name, says, **named):
-    return fmean(measure(says, seed=seed, probe_rounds=[], **named).figures[name].value for seed in range(6))
+@cache
+def six_episodes(says):
+    return [measure(says, seed=seed, probe_rounds=[]) for seed in range(6)]
+
+
+def mean(name, says):
+    return fmean(found.figures[name].value for found in six_episodes(says))
 
 
 def test_entropy_and_divergences_agree_with_scipy():
@@ -94,6 +100,12 @@ def test_a_copier_converges_and_strangers_do_not():
     assert slope.value > 0.2 and slope.value > slope.baseline
     assert found.figures["word_js_slope"].value < -0.2
     assert [found.figures[f"identifiability.{seat}"].value for seat in "ABC"] == [1, 0, 1]
+
+
+def test_a_slope_is_the_least_squares_change_in_a_hundred_rounds():
+    found = measure(alike)
+    expected = stats.linregress([5.5, 15.5, 25.5, 35.5], [point.value for point in found.series["entropy"]])
+    assert found.figures["entropy_slope"].value == pytest.approx(100 * expected.slope, abs=1e-5)
 
 
 def test_one_episode_has_no_strangers_and_order_does_not_matter():
