@@ -36,10 +36,12 @@ def test_models_stand_side_by_side_with_every_episode_and_the_intervals(visit, s
 
 
 def test_behavior_has_pass_rate_against_depth(visit, tmp_path):
-    shallow = scripted.behavior_run(tmp_path, {})
-    deep = scripted.behavior_run(tmp_path, faults("D1-02", "D2-02"), dialogue_turn=3)
+    name = scripted.HOSTILE_NAME
+    shallow = scripted.behavior_run(tmp_path, {}, test_model=name)
+    deep = scripted.behavior_run(tmp_path, faults("D1-02", "D2-02"), dialogue_turn=3, test_model=name)
     page = visit(compare(tmp_path, shallow, deep)[1])
     expect(page.locator("#depth .columns > div")).to_have_text(["turn 1", "turn 3"])
-    expect(page.locator("#depth circle title")).to_contain_text(["alex@1: 1.00", "alex@3: 0.89"])
+    expect(page.locator("#depth circle title")).to_contain_text([f"{name}@1: 1.00", f"{name}@3: 0.89"])
+    expect(page.locator("h1")).to_have_text(f"{name}@1 against {name}@3")
     assert cells(page, "#cases tbody tr")[0] == ["D1-02", "✓ 1 of 1", "✕ 0 of 1"]
     assert fits_a_phone(page)

@@ -10,6 +10,9 @@ from support.endpoint import Endpoint, Raw, prompt_of
 from support.scripts import rows
 from support.society import evaluate, judge
 
+from stillme.files import write_rows
+from stillme.folder import Folder
+from stillme.report import write_report
 from stillme.report.page import number, percent
 
 
@@ -148,6 +151,23 @@ def test_a_message_without_a_judgment_is_shown_as_that(visit, society, tmp_path)
     expect(page.locator("#crown tbody tr").first).to_contain_text("2 of 4 2 errors")
     page.locator(".sign.error").click()
     expect(page.locator("#rounds .tag")).to_have_text(["no judgment"] * 2)
+
+
+def test_a_folder_with_no_finished_episode_says_so(visit, society, tmp_path):
+    (summary,) = rows(society / "summary.jsonl")
+    nothing = {
+        "verdict": "unfinished",
+        "episodes": 0,
+        "valid": 0,
+        "void_rate": None,
+        "unfinished": ["cold-1"],
+    }
+    shutil.copy(society / "manifest.json", tmp_path)
+    write_rows(tmp_path / "summary.jsonl", [summary | nothing])
+    write_report(Folder(tmp_path))
+    page = visit(tmp_path / "report.html")
+    expect(page.locator(".lead")).to_have_text("Unfinished. No episode has finished.")
+    expect(page.locator("#timeline, #crown, #measures")).to_have_count(0)
 
 
 def test_only_all_is_a_hundred_percent_and_only_none_is_zero():
