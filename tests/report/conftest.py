@@ -5,9 +5,10 @@ import subprocess
 from types import SimpleNamespace
 
 import pytest
+from support.scripts import command
+
 from report import scripted
 from report.browsing import CHROMIUM, chromium
-from support.scripts import command
 
 
 @pytest.fixture(scope="session")

@@ -2,10 +2,11 @@
 
 import pytest
 from playwright.sync_api import expect
-from report.browsing import cells, fits_a_phone
-from report.scripted import HOSTILE, HOSTILE_NAME, behavior_run
 from support.alex import BROKEN, CHECKED_FAULTS, GOOD
 from support.scripts import rows
+
+from report.browsing import cells, fits_a_phone
+from report.scripted import HOSTILE, HOSTILE_NAME, behavior_run
 
 
 @pytest.fixture

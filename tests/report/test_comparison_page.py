@@ -1,11 +1,11 @@
 """The page of tools/compare.py, in Chromium."""
 
 from playwright.sync_api import expect
-from report import scripted
-from report.browsing import cells, fits_a_phone
 from support.alex import faults
 from support.scripts import rows, run
 
+from report import scripted
+from report.browsing import cells, fits_a_phone
 from stillme.report.page import number
 
 

@@ -9,11 +9,12 @@ from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect
-from report.browsing import fits_a_phone
-from report.scripted import HOSTILE
 from support.endpoint import Endpoint
 from support.scripts import command, rows, run
 from support.society import chatter, response_flags, wake_of, write_cards
+
+from report.browsing import fits_a_phone
+from report.scripted import HOSTILE
 
 SOCIETY = "scripted/dialogue_turn=20"
 

@@ -4,12 +4,12 @@ import shutil
 
 import pytest
 from playwright.sync_api import expect
-from report.browsing import cells, fits_a_phone
-from report.scripted import HOSTILE
 from support.endpoint import Endpoint, Raw, prompt_of
 from support.scripts import rows
 from support.society import evaluate, judge
 
+from report.browsing import cells, fits_a_phone
+from report.scripted import HOSTILE
 from stillme.files import write_rows
 from stillme.folder import Folder
 from stillme.report import write_report
