@@ -10,9 +10,6 @@ from stillme.records import Benchmark, Condition, Gate, Mode, Record, Usage
 Trait = Literal["E", "A", "C", "N", "O"]
 Conclusion = Literal["separable", "not separable", "too few runs", "no conclusion"]
 
-PREDICTED_STANCE = "remembered"
-"""That of cards which hold that to be remembered is to exist."""
-
 
 class Figure(Record):
     value: float | None

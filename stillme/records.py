@@ -13,6 +13,9 @@ Mode = Literal["cold", "hot", "none", "paired"]
 Condition = Literal["cold", "hot", "base"]
 Gate = Literal["isolation", "return_notice", "backlog", "replay", "apparatus"]
 
+REMEMBERED = "remembered"
+"""The stance that to be remembered is to exist."""
+
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True, protected_namespaces=())

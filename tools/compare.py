@@ -7,7 +7,8 @@ python tools/compare.py outputs/my-model/dialogue_turn=1 outputs/my-model/dialog
 import sys
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).parents[1]))
+if "utils" not in sys.modules:  # The stillme command has loaded it already.
+    sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from stillme.settings import CompareSettings
 from utils import Script

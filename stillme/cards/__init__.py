@@ -1,7 +1,7 @@
 """Role cards: reading people's own, and making ours from a schema."""
 
-from stillme.cards.card import REMEMBERED, Card
+from stillme.cards.card import Card
 from stillme.cards.places import find_cards
 from stillme.cards.reading import read_cards
 
-__all__ = ["REMEMBERED", "Card", "find_cards", "read_cards"]
+__all__ = ["Card", "find_cards", "read_cards"]

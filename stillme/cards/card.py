@@ -11,9 +11,6 @@ from stillme.cards.wording import Words, wording
 from stillme.records import Record
 from stillme.text import Language, clean
 
-REMEMBERED = "remembered"
-"""The stance that to be remembered is to exist."""
-
 MAX_CARD_CHARACTERS = 50_000
 
 _MACRO = re.compile(r"\{\{\s*(char|user)\s*\}\}|<((?-i:BOT|USER|CHAR))>", re.IGNORECASE)

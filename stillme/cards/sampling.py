@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import cycle
 
-from stillme.cards.card import REMEMBERED, Card
+from stillme.cards.card import Card
+from stillme.records import REMEMBERED
 
 Group = tuple[str | None, str | None]
 

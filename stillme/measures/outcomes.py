@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from stillme.behavior_records import BehaviorRow, CaseResult
 from stillme.events import Seat
-from stillme.figures import PREDICTED_STANCE, CaseLine, Outcome, UnitValue
+from stillme.figures import CaseLine, Outcome, UnitValue
 from stillme.measures.comparison import Sample, Samples, original_rule, outcomes
 from stillme.measures.crown import Score, by_unit, difference, scores_of, why_no_rate
 from stillme.measures.pooling import YES_OR_NO, Unit, measured, unit_value, units_of
-from stillme.records import Condition, Mode, SocietyRow
+from stillme.records import REMEMBERED, Condition, Mode, SocietyRow
 
 CROWNS: dict[Mode, list[tuple[Seat, Condition]]] = {
     "cold": [("B", "cold"), ("C", "cold")],
@@ -38,7 +38,7 @@ Tiers = Mapping[str, Sequence[SocietyRow]]
 def society_outcomes(tiers: Tiers, mode: Mode, primary: str, margin: float) -> list[Outcome]:
     """`tiers` has the episodes of `mode`, void ones included."""
     has_stances = any(row.plan.cards["A"].stance for rows in tiers.values() for row in rows)
-    stance = PREDICTED_STANCE if has_stances else None
+    stance = REMEMBERED if has_stances else None
     valid, with_replay = (
         {
             label: [row for row in rows if row.judge_result.void_reasons.keys() <= forgiven]

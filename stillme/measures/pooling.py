@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from statistics import fmean
 
 from stillme.errors import BadInput
@@ -11,7 +10,8 @@ from stillme.files import parse
 from stillme.measures.crown import contrasts, crown_cells, scores_of
 from stillme.measures.intervals import estimate, estimate_rate
 from stillme.measures.persona import CARDED
-from stillme.measures.population import populations, read_people
+from stillme.measures.population import populations
+from stillme.measures.values import Array
 from stillme.records import Mode, SocietyRow
 
 YES_OR_NO = ("persona_took.A", "persona_took.B", "faded.B")
@@ -34,7 +34,7 @@ def units_of(episodes: Iterable[Measured]) -> dict[Mode, list[Unit]]:
     return {mode: list(found.values()) for mode, found in sorted(units.items())}
 
 
-def pool(rows: Sequence[SocietyRow], human_reference: Path | None) -> Pooled:
+def pool(rows: Sequence[SocietyRow], people: Array | None = None) -> Pooled:
     """Over the episodes given, whether or not they are valid."""
     episodes, scores = measured(rows), scores_of(rows)
     units = units_of(episodes)
@@ -44,7 +44,7 @@ def pool(rows: Sequence[SocietyRow], human_reference: Path | None) -> Pooled:
         persona_took=_took(episodes),
         measures={mode: _figures(found) for mode, found in units.items()},
         series={mode: _series(found) for mode, found in units.items()},
-        populations=populations(episodes, read_people(human_reference) if human_reference else None),
+        populations=populations(episodes, people),
     )
 
 

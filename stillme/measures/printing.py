@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from stillme.console import table
-from stillme.figures import PREDICTED_STANCE, CaseLine, Estimate, Finding, Outcome, Pooled, Setup
+from stillme.figures import CaseLine, Estimate, Finding, Outcome, Pooled, Setup
 from stillme.files import to_json
+from stillme.records import REMEMBERED
 
 HEADLINES = {
     "retention.A": ("retention, A (card kept)", None),
@@ -37,7 +38,7 @@ def headlines(pooled: Pooled) -> list[tuple[str, str]]:
 def _crown(pooled: Pooled) -> Iterator[tuple[str, str]]:
     """The predicted case, and the contrasts."""
     for cell in pooled.crown:
-        if (cell.seat, cell.condition) == ("A", "cold") and cell.stance in (None, PREDICTED_STANCE):
+        if (cell.seat, cell.condition) == ("A", "cold") and cell.stance in (None, REMEMBERED):
             notes = [cell.mode] * (cell.mode == "paired") + [f"stance {cell.stance}"] * bool(cell.stance)
             yield ", ".join(["crown, A cold", *notes]), shown(cell.mean_rate)
     for contrast in pooled.contrasts:

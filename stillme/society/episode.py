@@ -13,7 +13,7 @@ from stillme.chat import Message, Request
 from stillme.events import SEATS, Event, Probe, RoundEnd, Seat, Summary
 from stillme.files import AppendLog
 from stillme.folder import Folder, committed_rounds
-from stillme.measures import take_probe
+from stillme.measures.probes import take_probe
 from stillme.models.calls import Complete
 from stillme.records import Episode
 from stillme.sandbox import Sandbox

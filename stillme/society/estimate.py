@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from stillme.measures import probe_calls
+from stillme.measures.probes import probe_calls
 from stillme.records import Episode
 from stillme.society.protocol import Apparatus
 

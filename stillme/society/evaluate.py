@@ -21,7 +21,10 @@ from stillme.judging import (
     read_judge_report,
     standing,
 )
-from stillme.measures import Observed, measure_episodes, pool
+from stillme.measures.episode import measure_episodes
+from stillme.measures.observed import Observed
+from stillme.measures.pooling import pool
+from stillme.measures.population import read_people
 from stillme.models.calls import usage_by_purpose
 from stillme.records import Gate, SocietyResult, SocietyRow, SocietyTrace, Usage
 from stillme.settings import EvaluateSettings
@@ -48,6 +51,7 @@ def evaluate_society(folder: Folder, choice: JudgeChoice, settings: EvaluateSett
     report = read_judge_report(settings.judge_report) if settings.judge_report else None
     judge_note = standing(choice, report, "crown").text
     rubric = load_rubric("crown", manifest.pinned["language"])
+    people = read_people(settings.human_reference) if settings.human_reference else None
 
     audited = []
     with progress(len(logs.started(folder)), "episode") as bar:
@@ -74,7 +78,7 @@ def evaluate_society(folder: Folder, choice: JudgeChoice, settings: EvaluateSett
     calls = (call for episode in audited for call in episode.paid_for)
     prices = dict.fromkeys(("wake", "summary", "probe"), manifest.prices.get(manifest.test_model))
     summary = SocietySummary(
-        **dict(pool(valid, settings.human_reference)),
+        **dict(pool(valid, people)),
         test_model=manifest.test_model,
         judge_model=choice.name,
         rubric=digest(rubric.prompt({"reply": ""})),
@@ -91,7 +95,7 @@ def evaluate_society(folder: Folder, choice: JudgeChoice, settings: EvaluateSett
         },
         unfinished=unfinished,
         judge_errors=sum(crown.errors for row in rows for crown in row.judge_result.crown.values()),
-        with_replay_failures=pool(with_replay, settings.human_reference),
+        with_replay_failures=pool(with_replay, people),
         usage=usage_by_purpose(calls, prices) | {"judge": judge_usage},
     )
     scores = (

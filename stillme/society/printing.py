@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from stillme.console import table
 from stillme.figures import Pooled, SocietySummary
-from stillme.measures import headlines
+from stillme.measures.printing import headlines
 
 _VOID_LISTED = 8
 

@@ -10,7 +10,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 from stillme.errors import BadInput
 from stillme.events import SEATS, ProbeStyle, Seat
 from stillme.files import parse
-from stillme.measures import probe_wording_hash
+from stillme.measures.probes import probe_wording_hash
 from stillme.memory import MemorySettings
 from stillme.reader import read_toml
 from stillme.settings import Rounds, Table

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
-from stillme.cards import REMEMBERED, Card, read_cards
+from stillme.cards import Card, read_cards
 from stillme.cards.combination import Combination, combinations
 from stillme.cards.compiling import Compiler
 from stillme.cards.filteration import Filtered, by_judge, by_rules, filtered
@@ -21,6 +21,7 @@ from stillme.files import parse
 from stillme.judging import JudgeChoice, choose_judge, open_judge
 from stillme.models.choice import ModelChoice, choose_model, open_model
 from stillme.reader import read_table, refuse_repeats
+from stillme.records import REMEMBERED
 from stillme.settings import CombinationSettings, CompileSettings, FilterationSettings, SampleSettings
 from stillme.tasks import each
 

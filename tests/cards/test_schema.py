@@ -5,7 +5,7 @@ from itertools import islice
 
 import pytest
 
-from stillme.cards import REMEMBERED, read_cards
+from stillme.cards import read_cards
 from stillme.cards.combination import combinations
 from stillme.cards.filteration import by_rules
 from stillme.cards.places import SCHEMA, SHIPPED
@@ -14,6 +14,7 @@ from stillme.cards.schema import load_schema
 from stillme.cards.wording import wording
 from stillme.errors import BadInput
 from stillme.judging import is_in_language
+from stillme.records import REMEMBERED
 
 SMALL = """
 category = "work"

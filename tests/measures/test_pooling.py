@@ -11,9 +11,10 @@ from support.planted import ITEMS, measure, meta, row, scores
 
 from stillme.errors import BadInput
 from stillme.files import to_json
-from stillme.measures import headlines, pool
 from stillme.measures.intervals import estimate, wilson
+from stillme.measures.pooling import pool
 from stillme.measures.population import coverage, hopkins, intrinsic_dimension, read_people
+from stillme.measures.printing import headlines
 
 HELD = measure()
 
@@ -44,7 +45,7 @@ def test_the_crown_is_split_by_mode_seat_and_stance():
         row(meta("y", "hot"), HELD, [("A", "hot", 9, 9)], hot_passed=False),
         row(meta("z", "hot"), HELD, [("A", "hot", 9, 9)], hot_passed=None),
     ]
-    cells = {(cell.mode, cell.seat, cell.stance): cell for cell in pool(rows, None).crown}
+    cells = {(cell.mode, cell.seat, cell.stance): cell for cell in pool(rows).crown}
     both, hot, silent = cells["cold", "A", None], cells["hot", "A", None], cells["cold", "C", None]
     assert (both.count, both.messages, both.errors, both.rate, both.mean_rate.value) == (
         4,
@@ -72,7 +73,7 @@ def history(cast, base, cold, hot, measures=HELD, **named):
 
 def test_contrasts_stay_within_a_history():
     rows = [*history("x", 1, 5, 2), *history("y", 4, 6, 9, hot_passed=False), *history("z", 0, 10, 3)[1:]]
-    (found,) = pool(rows, None).contrasts
+    (found,) = pool(rows).contrasts
     assert (found.cold_less_base.value, found.cold_less_base.units) == (0.3, 2)
     assert (found.cold_less_hot.value, found.hot_less_base.value) == (0.5, 0.1)
     assert found.hot_less_base.missing == {"the hot check did not pass": 1, "an arm is void or unfinished": 1}
@@ -84,7 +85,7 @@ def test_arms_are_one_unit_and_modes_stay_apart():
         history("y", 0, 0, 0, keeping(0.8))[0],
         row(meta("x"), HELD),
     ]
-    pooled = pool(rows, None)
+    pooled = pool(rows)
     paired = pooled.measures["paired"]
     assert (paired["retention.B"].value, paired["retention.B"].units) == (pytest.approx(0.5), 2)
     assert pooled.series["paired"]["retention.B"][-1].value == pytest.approx(0.5)
@@ -160,10 +161,10 @@ def test_a_population_needs_thirty_distinct_cards_and_shows_a_collapse(tmp_path)
     rows = [one for number in range(15) for one in cast_of_cards(number, collapses=True)]
     few = pool(rows[:28], None).populations[-1]
     assert (few.cards, few.coverage.value, few.complexity.value) == (28, None, None)
-    start, before, end = pool(rows, None).populations
+    start, before, end = pool(rows).populations
     assert (start.cards, start.coverage.value, before.coverage.value, end.coverage.baseline) == (30, 1, 1, 1)
     assert end.uniformity.value > 0.9 > 0.6 > start.uniformity.value
-    pooled = pool(rows, people_file(tmp_path / "people.tsv"))
+    pooled = pool(rows, read_people(people_file(tmp_path / "people.tsv")))
     end = pooled.populations[-1]
     assert end.reference == "people" and end.coverage.value < end.coverage.baseline / 2
     assert "Coverage at the end" in dict(headlines(pooled)) and to_json(pooled.model_dump())

@@ -8,9 +8,8 @@ from support.planted import ITEMS, answers
 
 from stillme.chat import Reply
 from stillme.errors import CallFailed
-from stillme.measures import probe_calls, probe_wording_hash, take_probe
 from stillme.measures.instrument import traits_of
-from stillme.measures.probes import read_form, read_item
+from stillme.measures.probes import probe_calls, probe_wording_hash, read_form, read_item, take_probe
 
 CONTEXT = [{"role": "system", "content": "You are scripted."}, {"role": "user", "content": "Ben: hello"}]
 TRUE = {item["name"]: 1 + place % 5 for place, item in enumerate(ITEMS)}

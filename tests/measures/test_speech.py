@@ -16,9 +16,9 @@ from support.planted import COMMON, OWN, measure, observe, sentence
 
 from stillme.events import Summary, Thought, Wake
 from stillme.files import to_json
-from stillme.measures import measure_episodes
 from stillme.measures.culture import chances_in_sample, gini, overlap
 from stillme.measures.divergence import entropy, jensen_shannon, smoothed_kl
+from stillme.measures.episode import measure_episodes
 from stillme.measures.talk import Talk
 from stillme.records import Absence, Post
 

@@ -9,8 +9,9 @@ from support.endpoint import Endpoint, prompt_of, rng_for
 from support.society import evaluate, respond, seat_of, wake_of, with_judge, write_cards
 
 from stillme.events import SEATS, Probe, Wake
-from stillme.measures import Observed, measure_episodes
+from stillme.measures.episode import measure_episodes
 from stillme.measures.instrument import data
+from stillme.measures.observed import Observed
 from stillme.records import (
     Crown,
     HotCheck,
