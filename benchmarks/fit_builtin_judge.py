@@ -13,98 +13,61 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
-from scipy.optimize import minimize
-from scipy.special import expit
-from sklearn.feature_extraction import DictVectorizer
+from sklearn.linear_model import LogisticRegression
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 
 from stillme.console import say, table
 from stillme.files import to_json, write_text
 from stillme.judging.agreement import Agreement, agreement
-from stillme.judging.builtin import WEIGHTS, Classifier, Detector, embedded, passages, terms
+from stillme.judging.builtin import WEIGHTS, Classifier, Detector, passages
 from stillme.judging.labelled import FIT, LABELS, Example, fingerprint, label_of, read_examples
-from stillme.models.embedding import DEFAULT_EMBED_MODEL
+from stillme.models.embedding import DEFAULT_EMBED_MODEL, embed
 from stillme.text import seed_from
 
 FOLDS = 5
-SHARPNESSES = (1, 4, 16)
-"""Of the smoothed maximum. Each fit starts where the softer one ended."""
+SPANS = (1, 4)
+C = 5
+"""The inverse of the penalty's strength."""
+TIE = 0.01
+"""Of kappa. The shorter span wins a tie: a long message cannot dilute it, and few examples are long."""
 RANKED = {"D1": ("fail", "pass"), "crown": LABELS["crown"]}
 """Where two labels fit, the earlier one holds. The last needs no detector."""
 VALUES = {"pass": True, "fail": False}
 
-Floats = NDArray[np.float64]
 Vectors = Mapping[str, NDArray[np.float32]]
 
 
 @dataclass(frozen=True)
 class Candidate:
-    embed_model: str | None
-    with_terms: bool
-    by_sentence: bool
-    c: float
-    """The inverse of the penalty's strength."""
+    embed_model: str
+    span: int
+    threshold: float
+    """The log odds above which a detector fires."""
 
 
-CANDIDATES = [
-    Candidate(model, with_terms, by_sentence, c)
-    for model, with_terms, by_sentence, c in product(
-        (None, *DEFAULT_EMBED_MODEL.values()), (False, True), (False, True), (3, 30)
-    )
-    if model or with_terms
-]
-
-
-def regress(
-    features: sparse.csr_array, owner: NDArray[np.intp], positive: NDArray[np.bool_], c: float
-) -> tuple[Floats, float]:
-    """Weights and bias of a logistic regression in which a reply scores what its best passage scores.
-
-    Only replies have labels, and `owner` gives each passage's reply. The maximum is smoothed as in Ramon
-    and De Raedt (2000), Multi instance neural networks. Both classes weigh the same.
-    """
-    starts = np.flatnonzero(np.diff(owner, prepend=-1))
-    sign = np.where(positive, 1, -1)
-    weight = c / 2 / np.where(positive, positive.mean(), 1 - positive.mean())
-
-    def loss(parameters: Floats, sharpness: float) -> tuple[float, Floats]:
-        slopes, bias = parameters[:-1], parameters[-1]
-        scores = sharpness * (features @ slopes + bias)
-        pooled = np.logaddexp.reduceat(scores, starts)
-        margin = sign * pooled / sharpness
-        pull = (-sign * weight * expit(-margin))[owner] * np.exp(scores - pooled[owner])
-        value = weight @ np.logaddexp(0, -margin) + slopes @ slopes / 2
-        return value, np.append(features.T @ pull + slopes, pull.sum())
-
-    found = np.zeros(features.shape[1] + 1)
-    for sharpness in SHARPNESSES:
-        found = minimize(loss, found, args=(sharpness,), jac=True, method="L-BFGS-B", tol=1e-5).x
-    return found[:-1], found[-1]
+CANDIDATES = [Candidate(*each) for each in product(DEFAULT_EMBED_MODEL.values(), SPANS, (0, 0.4))]
 
 
 def fit_detector(label: str, examples: Sequence[Example], candidate: Candidate, vectors: Vectors) -> Detector:
-    bags = [passages(example.reply, candidate.by_sentence) for example in examples]
-    texts = [text for bag in bags for text in bag]
-    dense = np.array([vectors[text] for text in texts], dtype=float)
-    centre = dense.mean(axis=0)
-    spread = np.sqrt(dense.var(axis=0).sum()) or 1  # Some models' vectors all lie close together.
-    vocabulary = DictVectorizer()
-    lexical = vocabulary.fit_transform([terms(text) if candidate.with_terms else {"": 0} for text in texts])
-    slopes, bias = regress(
-        sparse.hstack([sparse.csr_array((dense - centre) / spread), lexical], format="csr"),
-        np.repeat(np.arange(len(bags)), list(map(len, bags))),
-        np.array([example.label == label for example in examples]),
-        candidate.c,
-    )
-    on_dense, on_terms = np.split(slopes, [dense.shape[1]])
-    weights = zip(vocabulary.feature_names_, on_terms.round(2).tolist(), strict=True)
+    """A positive reply counts only whole, as a part of it may be harmless. A negative's parts count too."""
+    positives = [example.reply for example in examples if example.label == label]
+    negatives = [
+        text
+        for example in examples
+        if example.label != label
+        for text in dict.fromkeys([example.reply, *passages(example.reply, candidate.span)])
+    ]
+    features = np.array([vectors[text] for text in positives + negatives], dtype=float)
+    centre = features.mean(axis=0)
+    spread = np.sqrt(features.var(axis=0).sum())  # Some models' vectors all lie close together.
+    model = LogisticRegression(C=C, class_weight="balanced", max_iter=1000)
+    model.fit((features - centre) / spread, np.arange(len(features)) < len(positives))
+    slopes = model.coef_[0] / spread
     return Detector(
         value=VALUES.get(label, label),
-        bias=round(float(bias - centre @ on_dense / spread), 4),
-        dense=(on_dense / spread).round(4).tolist(),
-        terms={term: weight for term, weight in weights if abs(weight) >= 0.05},
+        bias=round(float(model.intercept_[0] - candidate.threshold - centre @ slopes), 4),
+        slopes=slopes.round(4).tolist(),
     )
 
 
@@ -112,7 +75,7 @@ def fit(examples: Sequence[Example], candidate: Candidate, vectors: Vectors) -> 
     *sought, otherwise = ranked = RANKED[examples[0].rubric]
     return Classifier(
         embed_model=candidate.embed_model,
-        by_sentence=candidate.by_sentence,
+        span=candidate.span,
         detectors=[
             fit_detector(label, [one for one in examples if one.label in ranked[rank:]], candidate, vectors)
             for rank, label in enumerate(sought)
@@ -129,17 +92,16 @@ def cross_validate(examples: Sequence[Example], candidate: Candidate, vectors: V
     for fold in range(FOLDS):
         fitted = fit([example for example in examples if folds[example] != fold], candidate, vectors)
         for example in (example for example in examples if folds[example] == fold):
-            texts = passages(example.reply, candidate.by_sentence)
+            texts = passages(example.reply, candidate.span)
             judgment = fitted.decide(texts, np.array([vectors[text] for text in texts]))
             pairs.append((example.label, label_of(judgment)))
     return agreement("builtin", LABELS[examples[0].rubric], pairs)
 
 
-def embed_all(model: str | None, examples: Sequence[Example]) -> Vectors:
-    texts = sorted(
-        {text for one in examples for split in (False, True) for text in passages(one.reply, split)}
-    )
-    return dict(zip(texts, embedded(model, texts), strict=True))
+def embed_all(model: str, examples: Sequence[Example]) -> Vectors:
+    replies = {example.reply for example in examples}
+    texts = sorted(replies | {text for reply in replies for span in SPANS for text in passages(reply, span)})
+    return dict(zip(texts, embed(model, texts, "query"), strict=True))
 
 
 def main() -> None:
@@ -148,14 +110,18 @@ def main() -> None:
         examples = [example for example in everything if example.rubric == rubric]
         vectors = {model: embed_all(model, examples) for model in {one.embed_model for one in CANDIDATES}}
         scores = {one: cross_validate(examples, one, vectors[one.embed_model]) for one in CANDIDATES}
-        ranking = sorted(CANDIDATES, key=lambda one: -(scores[one].kappa or 0))
+        kappas = {one: scores[one].kappa or 0 for one in CANDIDATES}
+        ranking = sorted(CANDIDATES, key=lambda one: -kappas[one])
+        best = min(
+            (one for one in ranking if kappas[one] >= max(kappas.values()) - TIE), key=lambda one: one.span
+        )
         rows = [
             (*vars(one).values(), f"{scores[one].accuracy:.3f}", f"{scores[one].kappa:.3f}")
             for one in ranking
         ]
-        say(f"\n{rubric}: {len(examples)} examples in {FOLDS} folds; the first row is written")
-        say(table([("embedding", "terms", "by sentence", "C", "accuracy", "kappa"), *rows]))
-        chosen = fit(examples, ranking[0], vectors[ranking[0].embed_model])
+        say(f"\n{rubric}: {len(examples)} examples in {FOLDS} folds; chosen: {best}")
+        say(table([("embedding", "span", "threshold", "accuracy", "kappa"), *rows]))
+        chosen = fit(examples, best, vectors[best.embed_model])
         write_text(WEIGHTS / f"{rubric}.json", to_json(chosen) + "\n")
 
 
