@@ -18,11 +18,10 @@ function drawCase({ result, change, plan, repeats }, search, alone) {
     fill(body, repeat ? drawRepeat(result, plan, repeat, search) : html("p.none", result.reason));
   }
   const decided = ["passed", "failed"].includes(result.outcome);
-  const open = alone || Boolean(search) || !["passed", "not_run"].includes(result.outcome);
-  const element = html(`details.case`, { open: open && "" },
+  const bad = ["failed", "error"].includes(result.outcome);
+  const element = html("details.case", { open: (bad || alone || Boolean(search)) && "" },
     html("summary",
-      html("span", html(`span.tag.${result.outcome}.${["failed", "error"].includes(result.outcome) ? "solid" : ""}`,
-        spaced(result.outcome))),
+      html("span", html(`span.tag.${result.outcome}.${bad ? "solid" : ""}`, spaced(result.outcome))),
       html("b", result.case_id),
       html("span.gist", plan?.input.at(-1)),
       html("span.marks",
