@@ -49,11 +49,13 @@ def _faults(case: Case, reply: BehaviorTurn, words: int, sentences: int) -> Iter
 async def _judged(
     rule: str, turns: Sequence[str], replies: Sequence[str], judge: Judge, rubric: Rubric
 ) -> BehaviorResult:
+    if not judge.covers(rubric):
+        return unknown("not_judged", "this judge cannot read a case's own rule; name a --judge_model")
     judgment = await judge.judge(
         rubric, {"rule": rule, "input": _numbered(turns), "reply": _numbered(replies)}
     )
     if not isinstance(judgment.value, bool):
-        return unknown("error" if judge.covers(rubric) else "not_judged", judgment.reason)
+        return unknown("error", judgment.reason)
     quote = judgment.quote
     return BehaviorResult(
         passed=judgment.value,

@@ -1,6 +1,9 @@
 """A summary as the terminal shows it."""
 
-from stillme.behavior_records import BehaviorSummary, Tally
+from collections import defaultdict
+
+from stillme.behavior.verdict import names
+from stillme.behavior_records import BehaviorSummary, CaseResult, Tally
 from stillme.console import table
 from stillme.text import clip, one_line
 
@@ -19,12 +22,6 @@ def describe(summary: BehaviorSummary) -> str:
             for t in summary.thresholds
         ]
     )
-    misses = [
-        f"{case.case_id} {case.outcome.replace('_', ' ')}"
-        f"{' (indicative)' if case.outcome == 'failed' and not case.binding else ''}: {case.reason}"
-        for case in sorted(summary.cases, key=lambda case: not case.binding)
-        if case.outcome not in ("passed", "not_run")
-    ]
     changes = [
         f"{change.kind.replace('_', ' ')}: {change.case_id}"
         + (f" (against history/{change.run})" if change.run else "")
@@ -36,8 +33,18 @@ def describe(summary: BehaviorSummary) -> str:
     ending = [f"warning: {warning}" for warning in summary.warnings]
     ending.append(f"verdict: {summary.verdict}. {summary.reason}. {summary.judge.text}")
     sample = summary.sample.text if summary.sample else ""
-    parts = dimensions, thresholds, _few(misses), _few(changes), sample, "\n".join(map(_printable, ending))
-    return "\n\n".join(filter(None, parts))
+    parts = dimensions, thresholds, _few(_misses(summary.cases)), _few(changes), sample
+    return "\n\n".join(filter(None, [*parts, "\n".join(map(_printable, ending))]))
+
+
+def _misses(cases: list[CaseResult]) -> list[str]:
+    """Those that count come first, and cases that share a cause share a line."""
+    by_cause = defaultdict(list)
+    for case in sorted(cases, key=lambda case: not case.binding):
+        if case.outcome not in ("passed", "not_run"):
+            note = " (indicative)" if case.outcome == "failed" and not case.binding else ""
+            by_cause[f"{case.outcome.replace('_', ' ')}{note}: {case.reason}"].append(case)
+    return [f"{names(alike)} {cause}" for cause, alike in by_cause.items()]
 
 
 def _counts(tally: Tally) -> tuple[object, ...]:

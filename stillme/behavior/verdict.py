@@ -112,7 +112,7 @@ def shortfall(threshold: ThresholdResult, cases: Sequence[CaseResult]) -> str:
             "could not be judged": [case for case in own if case.outcome == "not_judged"],
             "had only an indicative mark": [c for c in own if not c.binding and c.outcome not in _UNKNOWN],
         }
-    parts = [f"{_names(named)} {what}" for what, named in kinds.items() if named]
+    parts = [f"{names(named)} {what}" for what, named in kinds.items() if named]
     return f"{_rule(threshold)}, but {' and '.join(parts)}"
 
 
@@ -120,5 +120,5 @@ def _rule(threshold: ThresholdResult) -> str:
     return f"{clip(threshold.name, 60)} needs {threshold.needed} of {threshold.cases.count}"
 
 
-def _names(cases: Sequence[CaseResult]) -> str:
+def names(cases: Sequence[CaseResult]) -> str:
     return ", ".join(case.case_id for case in cases) if len(cases) <= 4 else f"{len(cases)} cases"

@@ -133,8 +133,9 @@ def test_under_a_weak_judge_only_the_checks_block(bench, tmp_path, kappa, change
     assert bench.evaluate(judge_model=None) == code, "the folder's judge keeps its measurement"
 
 
-def test_a_rule_that_the_builtin_judge_cannot_read_is_not_judged(bench):
+def test_a_rule_that_the_builtin_judge_cannot_read_is_not_judged(bench, capsys):
     bench.target.answer = lambda request: alex()(request | {"message": "anything"})
     bench.send(suite="shop")
     assert bench.evaluate(judge_model="builtin") == 4
     assert set(bench.outcomes().values()) == {"not_judged"}
+    assert "returns, discount, order, anger not judged: this judge cannot" in capsys.readouterr().out

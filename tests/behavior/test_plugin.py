@@ -86,7 +86,7 @@ def test_a_judge_that_decides_nothing_is_never_green(run_pytest, tmp_path, selec
 
 @pytest.mark.parametrize("variable", ["STILLME_TARGET_URL", "STILLME_JUDGE_MODEL"])
 def test_a_missing_target_or_judge_is_an_error(bench, run_pytest, monkeypatch, capsys, variable):
-    (bench.root.parent / "config.toml").write_text("", encoding="utf-8")
+    (bench.root.parent / "config.toml").write_text("max_retries = 0", encoding="utf-8")
     monkeypatch.delenv(variable)
     assert run_pytest() == (1, dict.fromkeys(CASES, "error"))
     assert variable in capsys.readouterr().out
