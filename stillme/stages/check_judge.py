@@ -24,7 +24,7 @@ from stillme.judging.agreement import agreement, rounded_down
 from stillme.judging.labelled import LABELS, REPORT, Example, label_of, read_examples
 from stillme.settings import CheckJudgeSettings
 from stillme.tasks import each
-from stillme.text import clip, one_line
+from stillme.text import clip, one_line, shown_address
 
 _MISSES_SHOWN = 10
 
@@ -57,7 +57,15 @@ def check_judge(settings: CheckJudgeSettings) -> Exit:
         say(f"unfinished: {len(errors)} examples have no judgment, and {effect} ({cause})", error=True)
         say("run this again to ask for only those", error=True)
         return Exit.UNFINISHED
-    say(f"next: {command('evaluate.py', judge_model=choice.name, judge_report=output)}")
+    evaluate = command(
+        "evaluate.py",
+        judge_model=choice.name,
+        judge_report=output,
+        judge_backend=settings.judge_backend,
+        base_url=shown_address(settings.base_url) if settings.base_url else None,
+        config="YOUR_CONFIG" if settings.models else None,
+    )
+    say(f"next: {evaluate}")
     return Exit.DONE
 
 
