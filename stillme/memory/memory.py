@@ -163,19 +163,21 @@ class Memory:
         """
         if limit is not None and limit < 1:
             return []
-        self._follow_file()
-        most = limit or self.settings.hits
-        skipped = self._shown if skip_shown else []
-        matches = self._keywords.search(clean(query), self._tree.state.blocks)
-        nearness = (
-            Nearness()
-            if vector is None
-            else self._vectors.nearness(vector, len(skipped) + SEEDS_PER_HIT * most)
-        )
-        ranked = rank(self._tree, matches, nearness, skipped, most)
-        if limit:
-            return [block.passage(self._tree.path(block)) for block in ranked]
-        return excerpts(self._tree, ranked, matches, self.settings)
+        with self._database:
+            self._database.execute("BEGIN")  # Its many reads share one lock and see one state of the file.
+            self._follow_file()
+            most = limit or self.settings.hits
+            skipped = self._shown if skip_shown else []
+            matches = self._keywords.search(clean(query), self._tree.state.blocks)
+            nearness = (
+                Nearness()
+                if vector is None
+                else self._vectors.nearness(vector, len(skipped) + SEEDS_PER_HIT * most)
+            )
+            ranked = rank(self._tree, matches, nearness, skipped, most)
+            if limit:
+                return [block.passage(self._tree.path(block)) for block in ranked]
+            return excerpts(self._tree, ranked, matches, self.settings)
 
     def notebook(self) -> dict[str, str]:
         """The notes, oldest key first, within `settings.notebook_budget`."""
