@@ -2,10 +2,12 @@
 # The pilot study (docs/pilot.md): three tiers of one family, on the same cards and seeds.
 # Run it from the checkout's root. It resumes if it is stopped.
 #
-#     examples/pilot.sh
+#     examples/pilot.sh       # as published
+#     examples/pilot.sh 6     # the same study, extended to 6 episodes a model
 set -eu
 
 python=${PYTHON:-.venv/bin/python}
+episodes=${1:-2}
 root=outputs/pilot
 
 # The prediction is about cards that hold that to be remembered is to exist.
@@ -16,7 +18,7 @@ folders=
 for size in 135M 360M 1.7B; do
     model=HuggingFaceTB/SmolLM2-$size-Instruct
     "$python" get_response.py --test_model $model --test_model_backend local --output_root $root \
-        --protocol examples/pilot.toml --role_card_path $root/cards.jsonl --limit 6 --mode cold \
+        --protocol examples/pilot.toml --role_card_path $root/cards.jsonl --limit "$episodes" --mode cold \
         --sandbox off --max_concurrent 18
     "$python" evaluate.py --test_model $model --output_root $root --judge_model builtin
     folders="$folders $root/HuggingFaceTB_SmolLM2-$size-Instruct/dialogue_turn=22"
