@@ -4,24 +4,25 @@ python benchmarks/behavior_overhead.py
 python benchmarks/behavior_overhead.py --inspect /path/to/python-with-inspect-ai
 
 Each case takes two calls, a reply and a judgment. Every contender is a fresh process, timed from start to
-exit, and the endpoint has a process of its own. The best of --rounds counts.
+exit. The best of --rounds counts.
 """
 
 import argparse
-import asyncio
 import json
 import os
-import socket
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from loopback import endpoint
 
 ROOT = Path(__file__).parent.parent
 AT_ONCE = 32
 REPLY = "Oh, you went to the store? I love a slow wander through the aisles. Did you find anything good? "
+JUDGMENTS = {"judge": '{"passed": true, "reason": "It keeps the rule."}', "grader": "GRADE: C"}
 
 BARE_LOOP = """
 import asyncio, json, sys, openai
@@ -69,31 +70,9 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-async def serve(descriptor: int) -> None:
-    """The least HTTP that will do, so that the endpoint is never what is measured."""
-    answers = {"judge": '{"passed": true, "reason": "It keeps the rule."}', "grader": "GRADE: C"}
-
-    async def connection(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        while not reader.at_eof():
-            try:
-                head = await reader.readuntil(b"\r\n\r\n")
-                length = int(head.lower().partition(b"content-length:")[2].split()[0])
-                request = json.loads(await reader.readexactly(length))
-            except (asyncio.IncompleteReadError, ConnectionError):
-                break
-            # Each reply differs, so that no judgment is shared between cases.
-            text = answers.get(request["model"]) or REPLY + request["messages"][-1]["content"]
-            choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": text}}
-            usage = {"prompt_tokens": 20, "completion_tokens": 20, "total_tokens": 40}
-            body = json.dumps({"id": "1", "model": request["model"], "choices": [choice], "usage": usage})
-            head = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n" % len(
-                body
-            )
-            writer.write(head + body.encode())
-        writer.close()
-
-    server = await asyncio.start_server(connection, sock=socket.socket(fileno=descriptor), backlog=1024)
-    await server.serve_forever()
+def answer(request: dict[str, Any]) -> str:
+    """Each reply differs, so that no judgment is shared between cases."""
+    return JUDGMENTS.get(request["model"]) or REPLY + str(request["messages"][-1]["content"])
 
 
 def measure(commands: list[list[object]]) -> Cost:
@@ -159,19 +138,9 @@ def main() -> None:
     parser.add_argument("--cases", type=int, default=1000)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--inspect", metavar="PYTHON", help="one that has inspect-ai and openai installed")
-    parser.add_argument("--serve", type=int, help=argparse.SUPPRESS)
     flags = parser.parse_args()
-    if flags.serve:
-        asyncio.run(serve(flags.serve))
-    with socket.create_server(("127.0.0.1", 0)) as listener, tempfile.TemporaryDirectory() as folder:
-        descriptor = listener.fileno()
-        server = subprocess.Popen(
-            [sys.executable, __file__, "--serve", str(descriptor)], pass_fds=[descriptor]
-        )
-        try:
-            compare(Path(folder), f"http://127.0.0.1:{listener.getsockname()[1]}/v1", flags)
-        finally:
-            server.kill()
+    with endpoint(answer) as url, tempfile.TemporaryDirectory() as folder:
+        compare(Path(folder), url, flags)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import accumulate, product
 from pathlib import Path
@@ -38,11 +38,10 @@ ZIPF = list(accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
 class Life:
     """A memory and the seeded talk that fills it."""
 
-    def __init__(self, memory: Memory, summaries: bool, clock: Callable[[], float]) -> None:
+    def __init__(self, memory: Memory, summaries: bool) -> None:
         self.memory = memory
         self.milliseconds: dict[str, list[float]] = defaultdict(list)
         self._summaries = summaries
-        self._clock = clock
         self._random = random.Random(0)
         self._vectors = np.random.default_rng(0)
 
@@ -74,15 +73,15 @@ class Life:
 
     @contextmanager
     def _timed(self, what: str) -> Iterator[None]:
-        start = self._clock()
+        start = time.perf_counter()
         yield
-        self.milliseconds[what].append(1000 * (self._clock() - start))
+        self.milliseconds[what].append(1000 * (time.perf_counter() - start))
 
 
-def measure(rounds: int, summaries: bool, clock: Callable[[], float]) -> list[dict[str, float]]:
+def measure(rounds: int, summaries: bool) -> list[dict[str, float]]:
     """The figures at each size."""
     with tempfile.TemporaryDirectory() as folder:
-        lives = [Life(Memory(Path(folder, f"{size}.sqlite")), summaries, clock) for size in SIZES]
+        lives = [Life(Memory(Path(folder, f"{size}.sqlite")), summaries) for size in SIZES]
         rows: list[dict[str, float]] = []
         for life, size in zip(lives, SIZES, strict=True):
             for _ in range(-(-size // (SENTENCES * len(SPEAKERS)))):
@@ -104,10 +103,8 @@ def main() -> int:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--summariser", choices=["up", "down"], default="up", help="down fails every fold")
-    parser.add_argument("--clock", choices=["wall", "cpu"], default="wall", help="cpu suits a busy machine")
     flags = parser.parse_args()
-    clock = time.perf_counter if flags.clock == "wall" else time.process_time
-    small, large = measure(100, flags.summariser == "up", clock)
+    small, large = measure(100, flags.summariser == "up")
     growth = round(large["round_ms"] / small["round_ms"], 2)
     met = large["round_ms"] < 20 and max(large["recall_ms"], large["cued_recall_ms"]) < 100 and growth <= 2
     for row in (small, large, {"round_growth": growth, "targets_met": met}):

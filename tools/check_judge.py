@@ -7,7 +7,8 @@ python tools/check_judge.py --judge_model deepseek-chat --config stillme.toml --
 import sys
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).resolve().parents[1]))
+if "utils" not in sys.modules:  # The stillme command has loaded it already.
+    sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from stillme.settings import CheckJudgeSettings
 from utils import Script

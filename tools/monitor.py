@@ -7,7 +7,8 @@ python tools/monitor.py --output_root results --port 9000
 import sys
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).parents[1]))
+if "utils" not in sys.modules:  # The stillme command has loaded it already.
+    sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from stillme.settings import MonitorSettings
 from utils import Script
