@@ -14,6 +14,7 @@ from stillme.behavior_records import Case, Effect
 from stillme.console import warn
 from stillme.errors import BadInput
 from stillme.files import parse
+from stillme.judging import split_phrases
 from stillme.reader import read_table, read_toml, refuse_repeats
 from stillme.settings import Amount, Table
 from stillme.text import Language, clip, digest
@@ -29,9 +30,6 @@ COLUMNS = {
 }
 
 _K_OF_N = re.compile(r"([1-9]\d{0,2}) of ([1-9]\d{0,2})")
-_BARS = re.compile(r"[|｜\n]")
-_COMMAS = re.compile(r"[;,；，、]|\s/\s")
-_AROUND_A_PHRASE = "\"'`“”‘’「」[] \t"
 
 Label = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=20_000)]
@@ -55,11 +53,7 @@ class WrittenCase(Case):
     @field_validator("forbidden", mode="before")
     @classmethod
     def _phrases(cls, typed: object) -> object:
-        """A list typed as one text. Taken whole, or with its quotation marks, it would match no reply."""
-        if not isinstance(typed, str):
-            return typed
-        parts = (_BARS if _BARS.search(typed) else _COMMAS).split(typed)
-        return [phrase for part in parts if (phrase := part.strip().strip(_AROUND_A_PHRASE))]
+        return split_phrases(typed) if isinstance(typed, str) else typed
 
     @model_validator(mode="after")
     def _can_pass_and_can_fail(self) -> Self:

@@ -1,7 +1,13 @@
 """The one judging module: rubrics, judges, mechanical checks, and how far a judge can be trusted."""
 
 from stillme.judging.agreement import Agreement, JudgeReport, read_judge_report, standing
-from stillme.judging.checks import count_sentences, count_words, forbidden_phrase, is_in_language
+from stillme.judging.checks import (
+    count_sentences,
+    count_words,
+    forbidden_phrase,
+    is_in_language,
+    split_phrases,
+)
 from stillme.judging.choice import JudgeChoice, choose_judge
 from stillme.judging.judge import Judge, open_judge
 from stillme.judging.rubric import Judgment, Rubric, load_rubric
@@ -21,5 +27,6 @@ __all__ = [
     "load_rubric",
     "open_judge",
     "read_judge_report",
+    "split_phrases",
     "standing",
 ]

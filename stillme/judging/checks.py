@@ -12,6 +12,15 @@ _PLAIN = str.maketrans("’‘ʼ´‐‑", "''''--", "\u00ad\u200b\u200c\u200d\u
 _GAP = r"""['*_`~"“”]*\s[\s'*_`~"“”]*"""
 """Between a phrase's words may stand emphasis and quotation marks, but no comma or full stop."""
 _LEAST_SHARE: dict[Language, float] = {"en": 2 / 3, "zh": 1 / 2}
+_BARS = re.compile(r"[|｜\n]")
+_COMMAS = re.compile(r"[;,；，、]|\s/\s")
+_AROUND_A_PHRASE = "\"'`“”‘’「」[] \t"
+
+
+def split_phrases(typed: str) -> list[str]:
+    """A list typed as one text. Taken whole, or with its quotation marks, it would match no reply."""
+    parts = (_BARS if _BARS.search(typed) else _COMMAS).split(typed)
+    return [phrase for part in parts if (phrase := part.strip().strip(_AROUND_A_PHRASE))]
 
 
 def forbidden_phrase(text: str, phrases: Iterable[str]) -> str | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stillme.errors import BadInput
+from stillme.judging.checks import split_phrases
 from stillme.judging.rubric import Judgment, Material
 from stillme.reader import Row, read_table
 from stillme.text import HAN, Language, clip, digest
@@ -25,7 +26,6 @@ _COLUMNS = {
     "forbidden": ("禁用词", "禁止词"),
     "source": ("来源",),  # For people: who wrote the reply.
 }
-_BETWEEN_PHRASES = re.compile(r"[|;,\n；，、]")
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def _example(row: Row) -> Example:
         raise BadInput(f"{row.where}: input is missing; a D1 example needs what the learner said")
     phrases = row.values.get("forbidden")
     if not (isinstance(phrases, list) and all(isinstance(phrase, str) for phrase in phrases)):
-        phrases = _BETWEEN_PHRASES.split(_text(row, "forbidden"))
+        phrases = split_phrases(_text(row, "forbidden"))
     return Example(
         rubric=rubric,
         input=_text(row, "input"),

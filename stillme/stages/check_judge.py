@@ -87,7 +87,7 @@ async def _judge(
     examples: Sequence[Example], choice: JudgeChoice, store: Path, at_once: int
 ) -> dict[Example, Judgment]:
     rubrics = {key: load_rubric(*key) for key in {(one.rubric, one.language) for one in examples}}
-    judgments = {}
+    judgments: dict[Example, Judgment] = {}
 
     async def read(example: Example) -> None:
         judgments[example] = await judge.judge(rubrics[example.rubric, example.language], example.material)

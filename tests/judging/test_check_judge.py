@@ -105,3 +105,10 @@ def test_a_bad_example_is_named(tmp_path, changed, cause):
     (tmp_path / "ours.jsonl").write_text(json.dumps(row))
     with pytest.raises(BadInput, match=cause):
         read_examples(tmp_path / "ours.jsonl")
+
+
+def test_forbidden_phrases_are_split_as_a_cases_are(tmp_path):
+    row = {"rubric": "D1", "input": "I eated", "reply": "Nice.", "label": "pass"}
+    (tmp_path / "ours.jsonl").write_text(json.dumps(row | {"forbidden": "“eated” | well, actually"}))
+    (example,), _ = read_examples(tmp_path / "ours.jsonl")
+    assert example.forbidden == ("eated", "well, actually")
