@@ -36,7 +36,7 @@ def main() -> None:
     script.flag("wake_interval", "SECONDS", "least time a round takes, for watching")
     script.flag("probes", None, "how traits are asked (default: form for an API, item for a local model)")
     script.flag("embed_model", "NAME|none", "for recall; `none` is keywords only (default: by language)")
-    script.flag("sandbox", None, "where agents read files and run code")
+    script.flag("sandbox", None, "where agents read files and run code (default: auto; off with no model)")
     script.flag("cluster", "ADDRESS", "run episodes on this Dask scheduler")
 
     script.group("behavior")

@@ -134,7 +134,7 @@ class ResponseSettings(FolderSettings, EndpointSettings):
     wake_interval: Amount = 0
     probes: Literal["form", "item", "off"] | None = None
     embed_model: Name | None = None
-    sandbox: Literal["auto", "docker", "bubblewrap", "off"] = "auto"
+    sandbox: Literal["auto", "docker", "bubblewrap", "off"] | None = None
     cluster: str | None = None
 
     suite: str | None = None

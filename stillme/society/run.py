@@ -78,7 +78,9 @@ class _Run:
     ) -> None:
         self.folder = folder
         self._settings = settings
-        self._order = Order(model, apparatus, settings.sandbox, settings.wake_interval, settings.max_calls)
+        # The built-in model cannot use tools: it copies their lines, and spends its wakes on the errors.
+        sandbox = settings.sandbox or ("auto" if settings.test_model else "off")
+        self._order = Order(model, apparatus, sandbox, settings.wake_interval, settings.max_calls)
         self._tasks = tasks
         self._episodes = list(chain.from_iterable(tasks))
 
@@ -164,7 +166,7 @@ class _Run:
 
     def _manifest(self, offer: Offer | None = None) -> Manifest:
         """Without an offer, as much as is known before the model is opened."""
-        model, asked = self._order.model, self._settings.sandbox
+        model, asked = self._order.model, self._order.sandbox
         pinned = self._order.apparatus.pins() | ({} if asked == "auto" else {"sandbox": asked})
         per_model: dict[str, object] = {
             "seed": self._settings.seed,
