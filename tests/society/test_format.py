@@ -1,0 +1,50 @@
+"""format_1.tar.xz is a whole folder of scripted agents, from the first version. Never write it anew."""
+
+import tarfile
+from pathlib import Path
+
+import pytest
+from support.endpoint import Endpoint
+from support.scripts import rows
+from support.society import evaluate, judge
+
+from stillme.folder import Folder
+from stillme.memory import Memory
+from stillme.report import write_report
+from stillme.society.inspection import inspect
+
+
+@pytest.fixture
+def kept(tmp_path):
+    with tarfile.open(Path(__file__).with_name("format_1.tar.xz")) as archive:
+        for member in filter(tarfile.TarInfo.isfile, archive):
+            (tmp_path / member.name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / member.name).write_bytes(archive.extractfile(member).read())
+    (folder,) = Folder.under(tmp_path / "outputs")
+    return folder
+
+
+def test_its_results_are_read_as_they_stand(kept):
+    (kept / "report.html").unlink()
+    write_report(kept)
+    assert "REMEMBER ME" in (kept / "report.html").read_text(encoding="utf-8")
+
+
+def test_it_evaluates_to_the_same_result(kept):
+    (before,) = rows(kept / "merge.jsonl")
+    with Endpoint(judge) as endpoint:
+        (after,), summary = evaluate(endpoint, kept.path)
+    assert (summary["verdict"], after["judge_result"]["crown"]["A"]["count"]) == ("measured", 2)
+    for field in ("meta", "plan", "dialogue_trace"):
+        assert after[field] == before[field]
+    for field in ("gates", "crown"):
+        assert after["judge_result"][field] == before["judge_result"][field]
+    retention = [row["judge_result"]["measures"]["figures"]["retention.B"] for row in (before, after)]
+    assert retention[1]["value"] == pytest.approx(retention[0]["value"])
+
+
+def test_its_memories_open_and_replay(kept):
+    (episode,) = (kept / "episodes").iterdir()
+    with Memory(episode / "C.sqlite") as memory:
+        assert memory.notebook() == {"plan": "count the buttons"}
+    assert any(node.height for node in inspect(kept.manifest(), episode, "C", 20).nodes)
