@@ -3,13 +3,14 @@
 import threading
 from collections.abc import Sequence
 from functools import cache
-from typing import Any, Literal
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any, Literal
 
 from stillme.errors import BadInput
 from stillme.text import Language, clip, one_line
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 DEFAULT_EMBED_MODEL: dict[Language, str] = {
     "en": "intfloat/e5-small-v2",
@@ -21,14 +22,14 @@ Side = Literal["query", "passage"]
 _lock = threading.Lock()
 
 
-def embed(model: str, texts: Sequence[str], side: Side = "passage") -> NDArray[np.float32]:
+def embed(model: str, texts: Sequence[str], side: Side = "passage") -> "NDArray[np.float32]":
     """One unit vector per text. Blocks, and may be called from any thread."""
     prefix = f"{side}: " if "e5-" in model.lower() else ""  # The E5 family is trained with these.
     with _lock:
-        vectors = _load(model).encode(
+        vectors: NDArray[np.float32] = _load(model).encode(
             [prefix + text for text in texts], normalize_embeddings=True, show_progress_bar=False
         )
-    return np.asarray(vectors, dtype=np.float32)
+    return vectors.astype("float32", copy=False)
 
 
 @cache

@@ -4,12 +4,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from stillme.measures.probes import probe_calls
+from stillme.memory.atoms import LONGEST_BLOCK
 from stillme.records import Episode
 from stillme.society.protocol import Apparatus
 
 _CHARACTERS_PER_TOKEN = {"en": 4.0, "zh": 1.3}
 _FIXED_TOKENS = 400
 """The system message, an average card and the cue."""
+_FOLD_FILL = 0.6
+"""How full a fold is on average: runs are split evenly and around recalled text, and summaries fold too."""
 
 
 @dataclass(frozen=True)
@@ -32,9 +35,10 @@ class Estimate:
 def estimate(remaining: Iterable[tuple[Episode, int]], apparatus: Apparatus) -> Estimate:
     """`remaining` pairs each episode with the first round that it has yet to run."""
     reply = apparatus.protocol.reply_tokens / 2
-    context = apparatus.memory.assembly_budget / _CHARACTERS_PER_TOKEN[apparatus.language]
+    per_token = _CHARACTERS_PER_TOKEN[apparatus.language]
+    context, block = apparatus.memory.assembly_budget / per_token, min(reply, LONGEST_BLOCK / per_token)
     per_probe = 3 * probe_calls(apparatus.probes) if apparatus.probes else 0
-    fold = min(apparatus.memory.max_children * reply, context / 2)
+    fold = _FOLD_FILL * min(apparatus.memory.max_children * block, context / 2)
     rounds = wakes = probes = 0
     sent = folded = 0.0
     for episode, first in remaining:
