@@ -24,6 +24,8 @@ from stillme.text import Language
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 Rounds = Annotated[int, Field(ge=1, le=100_000)]
+Address = Annotated[str, Field(min_length=1)]
+"""An empty one, as from an unset shell variable, would send its key to the default address."""
 
 
 class Table(BaseModel):
@@ -49,7 +51,7 @@ class Price(Table):
 class NamedModel(Table):
     """A `[models.NAME]` table."""
 
-    base_url: str | None = None
+    base_url: Address | None = None
     api_key_env: str | None = None
     backend: Literal["api", "local"] | None = None
     extra: dict[str, Any] = {}
@@ -67,7 +69,7 @@ class Product(Table):
 
 
 class EndpointSettings(Settings):
-    base_url: str | None = None
+    base_url: Address | None = None
     api_key: SecretStr | None = None
     max_concurrent: PositiveInt = 16
     max_retries: NonNegativeInt = 6

@@ -8,7 +8,15 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, StringConstraints, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    field_validator,
+    model_validator,
+)
 
 from stillme.behavior_records import Case, Effect
 from stillme.console import warn
@@ -31,7 +39,11 @@ COLUMNS = {
 
 _K_OF_N = re.compile(r"([1-9]\d{0,2}) of ([1-9]\d{0,2})")
 
-Label = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+Label = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=200),
+    AfterValidator(lambda label: unicodedata.normalize("NFC", label)),
+]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=20_000)]
 OneOrMore = BeforeValidator(lambda one: one if isinstance(one, list | tuple) else [one])
 
@@ -84,7 +96,7 @@ class Suite(Table):
     name: str
     cases: list[WrittenCase]
     thresholds: list[Threshold] = Field(default_factory=list)
-    must_pass: dict[str, str] = Field(default_factory=dict)
+    must_pass: dict[Label, str] = Field(default_factory=dict)
     """By dimension, how many of a case's repeats: `all`, `majority` or `K of N`."""
     persona: str = ""
     language: Language | None = None

@@ -105,3 +105,11 @@ def test_a_suite_that_could_mislead_is_refused(tmp_path, text, cause):
     path.write_text(text, encoding="utf-8")
     with pytest.raises(BadInput, match=cause):
         load_suite(str(path), None, "en")
+
+
+def test_an_accent_stored_apart_makes_no_second_dimension(tmp_path):
+    path = tmp_path / "cases.csv"
+    path.write_text(
+        "id,input,rule,dimension\n1,Hi,Kind.,caf\u00e9\n2,Ho,Kind.,cafe\u0301\n", encoding="utf-8"
+    )
+    assert load_suite(None, path, "en").dimensions() == ["café"]

@@ -38,6 +38,7 @@ def refused(done, *flags):
     [
         (["--role_card_path", "absent.jsonl"], "absent.jsonl"),
         (["--limit", "0"], "--limit"),
+        (["--base_url", "", "--dry_run"], "--base_url"),
         (["--mode", "warm"], "--mode"),
         (["--api-kee", "sk-secret"], "unknown flag --api-kee (see"),
         (["--target_url", "http://127.0.0.1:1/chat"], "--benchmark behavior"),
