@@ -196,7 +196,7 @@ def test_a_burst_of_probes_shares_its_prefix_and_evicts_no_agent(llama, steps, m
 
 
 def test_caches_stay_within_their_budget():
-    caches = Caches(1024)
+    caches = Caches(1024, 4)
     for token in range(10):
         span = caches.claim(np.full(300, token), 10)
         span.cache.prompt = np.full(300, token)
@@ -205,6 +205,17 @@ def test_caches_stay_within_their_budget():
     assert caches.claim(np.full(900, 1), 10).cache.capacity == 1024
     assert len(caches.kept) == 1
     assert caches.claim(np.full(300, 2), 10) is None
+
+
+@pytest.mark.parametrize(("speakers", "waits"), [(2, False), (4, True)])
+def test_a_duplicate_takes_the_room_of_stale_caches_only(speakers, waits):
+    caches = Caches(4 * 128, speakers)
+    for token in range(4):
+        span = caches.claim(np.full(100, token), 10)
+        span.cache.prompt = np.full(100, token)
+        if token < 3:
+            caches.release(span.cache)
+    assert (caches.claim(np.full(100, 3), 10) is None) == waits
 
 
 @pytest.mark.parametrize("length", [1, 100])

@@ -57,8 +57,10 @@ class Span:
 class Caches:
     """Caches with room for `budget` tokens in all; the least recently used goes first."""
 
-    def __init__(self, budget: int) -> None:
+    def __init__(self, budget: int, speakers: int) -> None:
+        """`speakers` is how many conversations go on at once. Caches beyond that many are likely stale."""
         self.budget = budget
+        self._speakers = speakers
         self.kept: list[Cache] = []
 
     def claim(self, prompt: Tokens, max_tokens: int) -> Span | None:
@@ -71,8 +73,8 @@ class Caches:
         idle = [cache for cache in idle if cache is not own]
         room = self.budget - capacity - sum(cache.capacity for cache in busy)
         is_duplicate = not own.capacity and any(cache.leads_to(prompt) for cache in busy)
-        if busy and room < (sum(cache.capacity for cache in idle) if is_duplicate else 0):
-            return None  # A duplicate evicts nothing: it can wait for the original.
+        if busy and room < (sum(cache.capacity for cache in idle[-self._speakers :]) if is_duplicate else 0):
+            return None  # A duplicate evicts only stale caches: it can wait for the original.
         while idle and (len(idle) >= MOST_CACHES or sum(cache.capacity for cache in idle) > room):
             del idle[0]
         self.kept = [*idle, *busy, own]

@@ -51,7 +51,7 @@ class Engine:
         self._ends = {template.tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
         network.generation_config = GenerationConfig()  # Its own would fill in penalties and top_k.
         self._packed = is_packable(network.config)
-        self._caches = Caches(cache_budget(network) if self._packed else 0)
+        self._caches = Caches(cache_budget(network) if self._packed else 0, max_concurrent)
         if self._packed:
             prepare_for_packing(network, closed)
         self._prompt_tokens_per_step = 256 if network.device.type == "cpu" else 1024
