@@ -166,6 +166,8 @@ class Memory:
         with self._database:
             self._database.execute("BEGIN")  # Its many reads share one lock and see one state of the file.
             self._follow_file()
+            if skip_shown and self._whole and not any(block.height for block in self._shown):
+                return []
             most = limit or self.settings.hits
             skipped = self._shown if skip_shown else []
             matches = self._keywords.search(clean(query), self._tree.state.blocks)

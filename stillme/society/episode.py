@@ -77,16 +77,16 @@ class Runner:
         events = self._router.opening(turn)
         self._services.update_world(events)
         jobs = await self._apply(turn, events)
-        if turn:
-            acts = await self._wake_and_fold(turn, jobs)
-            await self._apply(turn, acts)
-            events += acts
+        unapplied = await self._wake_and_fold(turn, jobs) if turn else []
+        events += unapplied
         if turn in self._plan.probe_rounds:
+            await self._apply(turn, unapplied)
+            unapplied = []
             events += chain.from_iterable(await together(self._probe(turn, seat) for seat in SEATS))
         end = RoundEnd(turn=turn)
         self._log.append(*events, end)
         self._router.observe(events)
-        await self._apply(turn, [end])
+        await self._apply(turn, [*unapplied, end])
 
     async def _apply(self, turn: int, events: Sequence[Event]) -> list[list[wire.SummaryJob]]:
         return await together(
