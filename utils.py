@@ -6,6 +6,7 @@ rows = load_jsonl(output_folder("qwen2.5:7b", 110) / "merge.jsonl")
 
 import argparse
 import errno
+import gc
 import io
 import os
 import pkgutil
@@ -101,6 +102,7 @@ class Script:
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors="backslashreplace")
         signal.signal(signal.SIGINT, _interrupt)
+        gc.set_threshold(50_000)  # At the default, a fifth of start-up goes to sweeping what imports made.
         flags = vars(self.parser.parse_args())
         config = flags.pop("config", None)
         try:
