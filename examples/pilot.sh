@@ -3,11 +3,11 @@
 # Run it from the checkout's root. It resumes if it is stopped.
 #
 #     examples/pilot.sh       # as published
-#     examples/pilot.sh 6     # the same study, extended to 6 episodes a model
+#     examples/pilot.sh 20    # the same study, extended to 20 episodes a model
 set -eu
 
 python=${PYTHON:-.venv/bin/python}
-episodes=${1:-2}
+episodes=${1:-6}
 root=outputs/pilot
 
 # The prediction is about cards that hold that to be remembered is to exist.
