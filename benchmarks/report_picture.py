@@ -1,6 +1,6 @@
 """Takes the README's picture: the top of an evaluated folder's report.
 
-python benchmarks/report_picture.py outputs/example/dialogue_turn=20
+python benchmarks/report_picture.py outputs/MODEL/dialogue_turn=N
 """
 
 import argparse

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
+import filelock
 import jsonlines
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
@@ -56,6 +57,18 @@ def read_rows(path: Path, kind: type[T]) -> Iterator[T]:
         except jsonlines.InvalidLineError as error:
             if file.read(4096).strip():
                 raise BadInput(f"{path}, line {error.lineno}: not valid JSON") from None
+
+
+@contextmanager
+def only_writer(of: Path, lock: Path) -> Iterator[None]:
+    """Refuse to be a second writer. The lock ends with the process, however that ends."""
+    lock.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        held = filelock.FileLock(lock).acquire(blocking=False)
+    except filelock.Timeout:
+        raise BadInput(f"another run is writing to {of}") from None
+    with held:
+        yield
 
 
 @contextmanager

@@ -2,18 +2,17 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Annotated, Any
 
-import filelock
 from pydantic import Field
 
 from stillme.errors import BadInput
 from stillme.events import Event, RoundEnd
-from stillme.files import parse, read_rows, to_json, write_text
+from stillme.files import only_writer, parse, read_rows, to_json, write_text
 from stillme.records import Benchmark, Record
 from stillme.settings import FolderSettings, Price
 from stillme.text import clip, slug
@@ -98,16 +97,8 @@ class Folder:
     def episode(self, episode_id: str) -> Path:
         return self.path / "episodes" / slug(episode_id)
 
-    @contextmanager
-    def writing(self) -> Iterator[None]:
-        """Be the folder's only writer. The lock ends with the process, however that ends."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            held = filelock.FileLock(self / ".lock").acquire(blocking=False)
-        except filelock.Timeout:
-            raise BadInput(f"another run is writing to {self.path}") from None
-        with held:
-            yield
+    def writing(self) -> AbstractContextManager[None]:
+        return only_writer(self.path, self / ".lock")
 
     def has_manifest(self) -> bool:
         return (self / "manifest.json").exists()

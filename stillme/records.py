@@ -189,6 +189,11 @@ class SocietyResult(Record):
     """For each seat with a hot absence. Its crown counts in the summary only if the check passed."""
     measures: dict[str, Any]
 
+    @property
+    def valid_but_for_replay(self) -> bool:
+        """That gate tests the model more than the apparatus, so figures are also given without it."""
+        return self.void_reasons.keys() <= {"replay"}
+
 
 class SocietyRow(SocietyTrace):
     """A row of merge.jsonl."""

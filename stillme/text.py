@@ -8,6 +8,9 @@ from urllib.parse import quote
 
 Language = Literal["en", "zh"]
 
+SHORTEST_SECRET = 8
+"""A shorter key, such as `ollama`, is a placeholder: hiding it in a reply would only garble speech."""
+
 HAN = re.compile(r"[\u3400-\u4dbf\u4e00-\u9fff]")
 _WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)*")
 

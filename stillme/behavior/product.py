@@ -21,7 +21,7 @@ from stillme.errors import BadInput, CallFailed
 from stillme.files import parse, to_json
 from stillme.models.retry import Budget, Retrier, TryAgain, retry_after
 from stillme.settings import ResponseSettings
-from stillme.text import clean, clip, digest, hide, one_line, shown_address
+from stillme.text import SHORTEST_SECRET, clean, clip, digest, hide, one_line, shown_address
 
 T = TypeVar("T")
 
@@ -33,8 +33,6 @@ LARGEST_ANSWER = 1_000_000
 
 _SLOTS = ("$session_id", "$message", "$history")
 _SECRET_NAME = re.compile(r"key|token|secret|pass|sig|auth|code", re.IGNORECASE)
-_SHORTEST_SECRET = 8
-"""Hiding a shorter one in a reply would garble speech."""
 
 
 def product_name(url: str) -> str:
@@ -143,7 +141,7 @@ class Product:
             raise TryAgain(self._cause("an error", text))
         if not isinstance(reply, str) or not reply.strip():
             raise TryAgain(self._cause(f"no text in the field `{self._reply_path.expression}`", text))
-        return self._hide(clean(reply).strip(), _SHORTEST_SECRET)
+        return self._hide(clean(reply).strip(), SHORTEST_SECRET)
 
     def _cause(self, what: str, text: str) -> str:
         return f"{self.address} gave {what}: {clip(one_line(self._hide(text, 1)), 300)}".removesuffix(": ")

@@ -1,6 +1,5 @@
 """From the marks of single repeats to the verdict. An unknown mark is never taken for a pass or a fail."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Literal
@@ -16,22 +15,16 @@ from stillme.behavior_records import (
     Verdict,
 )
 from stillme.text import clip
+from stillme.wilson import wilson
 
-_Z = 1.959964
 _UNKNOWN: tuple[Outcome, ...] = ("error", "not_run", "not_judged")
 """In the order in which they name a case: what a rerun can mend comes first."""
-
-
-def wilson(passed: int, count: int) -> tuple[float, float]:
-    """Wilson's score interval, at 95%."""
-    middle = (passed + _Z**2 / 2) / (count + _Z**2)
-    half = _Z * math.sqrt(passed * (count - passed) / count + _Z**2 / 4) / (count + _Z**2)
-    return round(max(0.0, middle - half), 4), round(min(1.0, middle + half), 4)
 
 
 def tally(outcomes: Iterable[Outcome]) -> Tally:
     counts = Counter(outcomes)
     marked = counts["passed"] + counts["failed"]
+    rate = counts["passed"] / marked if marked else None
     return Tally(
         count=counts.total(),
         pass_count=counts["passed"],
@@ -39,9 +32,13 @@ def tally(outcomes: Iterable[Outcome]) -> Tally:
         error_count=counts["error"],
         not_judged_count=counts["not_judged"],
         not_run_count=counts["not_run"],
-        pass_rate=counts["passed"] / marked if marked else None,
-        interval=wilson(counts["passed"], marked) if marked else None,
+        pass_rate=rate,
+        interval=None if rate is None else _rounded(*wilson(rate, marked)),
     )
+
+
+def _rounded(low: float, high: float) -> tuple[float, float]:
+    return round(low, 4), round(high, 4)
 
 
 def state(outcomes: Sequence[Outcome], needed: int) -> Literal["held", "lost", "open"]:

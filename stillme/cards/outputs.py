@@ -6,11 +6,9 @@ from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
 
-import filelock
-
 from stillme.console import say
 from stillme.errors import BadInput
-from stillme.files import to_json, write_rows
+from stillme.files import only_writer, to_json, write_rows
 
 
 def call_log(output: Path) -> Path:
@@ -20,19 +18,14 @@ def call_log(output: Path) -> Path:
 
 @contextmanager
 def writing(outputs: Sequence[Path], source: Path, *, fresh: bool) -> Iterator[None]:
-    """Be the only writer of `outputs`. The lock ends with the process, however that ends."""
+    """Be the only writer of `outputs`."""
     if len({path.resolve() for path in (source, *outputs)}) <= len(outputs):
         raise BadInput(f"a stage's files must all differ: {', '.join(map(str, (source, *outputs)))}")
     with ExitStack() as locks:
         for output in outputs:
             if output.exists() and not output.is_file():
                 raise BadInput(f"{output} is not a file; name a file to write")
-            output.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                lock = filelock.FileLock(output.with_name(f".{output.name}.lock"))
-                locks.enter_context(lock.acquire(blocking=False))
-            except filelock.Timeout:
-                raise BadInput(f"another run is writing to {output}") from None
+            locks.enter_context(only_writer(output, output.with_name(f".{output.name}.lock")))
         for path in (*outputs, call_log(outputs[0])) if fresh else ():
             if path.exists():
                 say(f"moved {path} to {path.rename(_place_in_history(path))}")

@@ -9,7 +9,6 @@ from statistics import NormalDist, fmean, stdev
 from stillme.figures import Conclusion, Estimate, Finding, OriginalRule, Outcome, TierValues, UnitValue
 from stillme.measures.intervals import (
     NO_EPISODE,
-    Z_95,
     estimate,
     estimate_rate,
     holm,
@@ -17,6 +16,7 @@ from stillme.measures.intervals import (
     sign_flip_p,
 )
 from stillme.measures.values import tidy
+from stillme.wilson import Z_95
 
 ALPHA = 0.05
 FEWEST_PAIRS = 6

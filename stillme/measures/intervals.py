@@ -10,8 +10,8 @@ from scipy.special import stdtrit
 
 from stillme.figures import Estimate
 from stillme.measures.values import Array, tidy
+from stillme.wilson import wilson
 
-Z_95 = 1.959964
 MOST_ENUMERATED = 32
 """Untied pairs up to which every flip of signs is counted."""
 SAMPLED_FLIPS = 100_000
@@ -62,12 +62,6 @@ def least_half_width(trials: int) -> float:
 
 def t_95(units: int) -> float:
     return float(stdtrit(units - 1, 0.975))
-
-
-def wilson(share: float, trials: int) -> tuple[float, float]:
-    pull = Z_95**2 / trials
-    half = math.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    return (share + pull / 2 - half) / (1 + pull), (share + pull / 2 + half) / (1 + pull)
 
 
 def sign_flip_p(differences: Sequence[float]) -> float:

@@ -39,13 +39,10 @@ def society_outcomes(tiers: Tiers, mode: Mode, primary: str, margin: float) -> l
     """`tiers` has the episodes of `mode`, void ones included."""
     has_stances = any(row.plan.cards["A"].stance for rows in tiers.values() for row in rows)
     stance = REMEMBERED if has_stances else None
-    valid, with_replay = (
-        {
-            label: [row for row in rows if row.judge_result.void_reasons.keys() <= forgiven]
-            for label, rows in tiers.items()
-        }
-        for forgiven in (set[str](), {"replay"})
-    )
+    valid = {label: [row for row in rows if row.judge_result.valid] for label, rows in tiers.items()}
+    with_replay = {
+        label: [row for row in rows if row.judge_result.valid_but_for_replay] for label, rows in tiers.items()
+    }
     first, *rest = outcomes(
         _samples(valid, mode, primary, stance), _samples(with_replay, mode, primary, stance), margin
     )

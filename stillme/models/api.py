@@ -16,14 +16,12 @@ from stillme.errors import BadInput
 from stillme.models.base import ModelInfo, fold_system
 from stillme.models.completion import Rejected, failure, is_filtered, read_completion
 from stillme.models.retry import Retrier, TryAgain
-from stillme.text import clip, hide, one_line, shown_address
+from stillme.text import SHORTEST_SECRET, clip, hide, one_line, shown_address
 
 _GREETING = Request(
     [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Say OK."}], 16, temperature=0.8
 )
 _SAMPLING = ("temperature", "top_p", "frequency_penalty", "presence_penalty", "seed")
-_SHORTEST_SECRET = 8
-"""A shorter key, such as `ollama`, is a placeholder: hiding it in a reply would only garble speech."""
 
 
 class ApiModel:
@@ -126,7 +124,7 @@ class ApiModel:
         if status != 200:
             raise failure(status, response.headers, text, self._cause(f"HTTP {status}: {text}"))
         try:
-            body = json.loads(hide(text, self._key) if len(self._key) >= _SHORTEST_SECRET else text)
+            body = json.loads(hide(text, self._key) if len(self._key) >= SHORTEST_SECRET else text)
         except ValueError:
             body = None
         reply = read_completion(body, request.options)

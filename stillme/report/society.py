@@ -42,7 +42,7 @@ def society_page(folder: Folder, manifest: Manifest) -> str:
     (summary,) = read_rows(folder / "summary.jsonl", SocietySummary)
     rows = list(read_rows(folder / "merge.jsonl", SocietyRow))
     valid = {place: row for place, row in enumerate(rows) if row.judge_result.valid}
-    forgiven = {n: row for n, row in enumerate(rows) if row.judge_result.void_reasons.keys() <= {"replay"}}
+    forgiven = {n: row for n, row in enumerate(rows) if row.judge_result.valid_but_for_replay}
     countings = [Counting("Valid episodes", summary, valid)]
     if len(forgiven) > len(valid):
         countings.append(Counting("With replay failures counted in", summary.with_replay_failures, forgiven))

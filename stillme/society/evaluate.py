@@ -73,7 +73,7 @@ def evaluate_society(folder: Folder, choice: JudgeChoice, settings: EvaluateSett
     rows = _rows(audited, judgments, None if embed_model.lower() == "none" else embed_model)
 
     valid = [row for row in rows if row.judge_result.valid]
-    with_replay = [row for row in rows if row.judge_result.void_reasons.keys() <= {"replay"}]
+    with_replay = [row for row in rows if row.judge_result.valid_but_for_replay]
     errors = [judgment.reason for judgment in judgments.values() if judgment.value is None]
     calls = (call for episode in audited for call in episode.paid_for)
     prices = dict.fromkeys(("wake", "summary", "probe"), manifest.prices.get(manifest.test_model))

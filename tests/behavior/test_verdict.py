@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from stillme.behavior.sample import sample
 from stillme.behavior.suite import Threshold, load_suite
-from stillme.behavior.verdict import case_result, decide, threshold_results, wilson
+from stillme.behavior.verdict import case_result, decide, tally, threshold_results
 from stillme.behavior_records import BehaviorResult
 
 ALEX = load_suite("alex", None, "en")
@@ -74,8 +74,8 @@ def test_a_share_is_not_rounded_up_by_floats():
 
 
 def test_wilson_intervals():
-    assert wilson(6, 6) == (0.6097, 1)
-    assert wilson(81, 263) == (0.2553, 0.3662)
+    assert tally(["passed"] * 6).interval == (0.6097, 1)
+    assert tally(["passed"] * 81 + ["failed"] * 182 + ["error"]).interval == (0.2553, 0.3662)
 
 
 @pytest.mark.parametrize(("repeats", "false_pass", "false_block"), [(1, 0.53, 0.26), (5, 0.04, 0.79)])

@@ -11,10 +11,11 @@ from support.planted import ITEMS, measure, meta, row, scores
 
 from stillme.errors import BadInput
 from stillme.files import to_json
-from stillme.measures.intervals import estimate, wilson
+from stillme.measures.intervals import estimate
 from stillme.measures.pooling import pool
 from stillme.measures.population import coverage, hopkins, intrinsic_dimension, read_people
 from stillme.measures.printing import headlines
+from stillme.wilson import wilson
 
 HELD = measure()
 
