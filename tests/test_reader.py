@@ -30,6 +30,7 @@ TEXTS = {
     "title": delimited([["Our cases, by id"], [], HEADER, *CELLS], ";"),
     "Excel's sep line": "sep=;\n" + delimited([HEADER, *CELLS], ";"),
     "two exports joined": delimited([HEADER, CELLS[0], HEADER, CELLS[1]]),
+    "two exports with other headers": delimited([HEADER, CELLS[0], ["Rule", "输入", "编号"], CELLS[1][::-1]]),
     "jsonl": JSONL,
     "jsonl with blank lines": "\r\n" + JSONL.replace("\n", "\r\n\r\n"),
     "array": json.dumps(ROWS, indent=2),
@@ -57,9 +58,10 @@ def test_every_way_of_saving_gives_the_same_rows(save, form):
         assert values(save(TEXTS[form].encode(encoding))) == ROWS, encoding
 
 
-def test_a_workbook_gives_the_rows_of_each_sheet_that_has_a_header(save):
+def test_a_workbook_gives_the_rows_of_each_sheet_that_has_a_header(save, capsys):
     book = workbook([["Read me first"]], [["Cases"], [], HEADER, CELLS[0], []], [HEADER, CELLS[1]])
     assert values(save(book)) == ROWS
+    assert "sheet S1, line 1: this sheet has no header with id, input" in capsys.readouterr().err
 
 
 def test_numbers_stay_as_typed(save):
@@ -114,6 +116,8 @@ def test_another_encoding_is_read_and_named(save, capsys, text, encoding):
         ('id,input\n1,"open\n2,b\n', ', line 2: a cell opens with "'),
         ("id,case_id,input\n1,2,a\n", ", line 2: two columns give id"),
         ("id,1,2\ninput,a,b\n", ", line 1: the headings run down the first column"),
+        ("id,input\n1,a\nid,rule\n2,b\n", ", line 3: the header has no column for input"),
+        (workbook([HEADER, *CELLS], [["id", "inputs", "rule"]]), ", sheet S2, line 1: the header has no"),
         ("id,input\n", " has no rows"),
         ("", " has no rows"),
         (JSONL + '\n{"id": "3"}', ", line 4: input is missing"),

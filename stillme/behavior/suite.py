@@ -67,6 +67,12 @@ class WrittenCase(Case):
     def _phrases(cls, typed: object) -> object:
         return split_phrases(typed) if isinstance(typed, str) else typed
 
+    @model_validator(mode="before")
+    @classmethod
+    def _dimension_of_id(cls, fields: Any) -> Any:
+        numbered = isinstance(fields, dict) and re.fullmatch(r"([Dd]\d+)-\d+", str(fields.get("id")).strip())
+        return {"dimension": numbered[1].upper()} | fields if numbered else fields
+
     @model_validator(mode="after")
     def _can_pass_and_can_fail(self) -> Self:
         if not (self.rule or self.forbidden or self.words or self.sentences or self.language):
@@ -182,11 +188,7 @@ def _table_rows(path: Path) -> Iterator[Written]:
     rows = read_table(path, COLUMNS, required=("id", "input", "rule"))
     if unused := sorted({heading for row in rows for heading in row.others}):  # One may be a mistyped check.
         warn(f"{path}: these columns are not used: {clip(', '.join(unused), 100)}")
-    for row in rows:
-        fields = dict(row.values)
-        if numbered := re.fullmatch(r"([Dd]\d+)-\d+", str(fields["id"])):
-            fields.setdefault("dimension", numbered[1].upper())
-        yield row.where, fields
+    yield from ((row.where, row.values) for row in rows)
 
 
 def _lower_keys(table: dict[str, Any], where: object) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typing import Any
 from stillme.cards.card import MAX_CARD_CHARACTERS, Card
 from stillme.cards.character_card import PNG, character_profile, embedded_json, is_character_card
 from stillme.cards.wording import wording
+from stillme.console import warn
 from stillme.errors import BadInput
 from stillme.files import parse
 from stillme.reader import refuse_repeats
@@ -15,7 +16,7 @@ from stillme.reader.documents import json_rows, looks_like_json
 from stillme.reader.grids import is_workbook
 from stillme.reader.tables import Columns, looks_like_table, plain, rows_in
 from stillme.reader.text import decode, read_bytes
-from stillme.text import digest
+from stillme.text import clip, digest
 
 Entry = tuple[Any, str]
 """One card as it was written, and where."""
@@ -56,22 +57,30 @@ def _unpacked(value: Any, where: str, columns: Columns, *, alone: bool) -> Itera
     if not isinstance(value, dict) or is_character_card(value) or "role_card" in value:
         yield value, where
         return
-    fields = columns.found_in(value)
-    held = [inner for key, inner in value.items() if _is_collection(key, inner)]
-    if len(held) == 1 and fields <= {"card_id", "name", "description"}:
-        if isinstance(held[0], list):
-            yield from ((inner, f"{where}, item {number}") for number, inner in enumerate(held[0], 1))
+    if key := _collection_key(value, columns):
+        if beside := [other for other in value if other != key]:
+            warn(f"{where}: the cards are read from {key}, and not from {clip(', '.join(beside), 100)}")
+        if isinstance(held := value[key], list):
+            yield from ((inner, f"{where}, item {number}") for number, inner in enumerate(held, 1))
         else:
-            yield from _unpacked(held[0], where, columns, alone=True)
-    elif alone and not fields and _are_profiles(value, columns):
+            yield from _unpacked(held, where, columns, alone=True)
+    elif alone and not columns.found_in(value) and _are_profiles(value, columns):
         for name, profile in value.items():
             yield _named(name, profile, columns), f"{where}, {name}"
     else:
         yield value, where
 
 
-def _is_collection(key: str, value: object) -> bool:
-    return bool(wording().patterns.collection.fullmatch(key)) and isinstance(value, dict | list)
+def _collection_key(value: dict[str, Any], columns: Columns) -> str | None:
+    """The key that holds the cards. One person's profile may have `roles` or `data` too."""
+    named = filter(wording().patterns.collection.fullmatch, value)
+    keys = [key for key in named if isinstance(value[key], dict | list)]
+    fields = columns.found_in(value) - {"card_id"}
+    if len(keys) != 1 or not fields <= {"name", "description"}:
+        return None
+    held = value[keys[0]]
+    items = held.values() if isinstance(held, dict) else held
+    return keys[0] if not fields or all(isinstance(item, dict) for item in items) else None
 
 
 def _are_profiles(value: dict[str, Any], columns: Columns) -> bool:

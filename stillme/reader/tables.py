@@ -8,6 +8,7 @@ from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
+from stillme.console import warn
 from stillme.errors import BadInput
 from stillme.reader.documents import json_rows, looks_like_json
 from stillme.reader.grids import DELIMITERS, Line, delimited_lines, is_workbook, sheets
@@ -80,8 +81,14 @@ def rows_in(content: bytes | str, columns: Columns, path: Path) -> list[Row]:
 
 
 def looks_like_table(text: str, columns: Columns, path: Path) -> bool:
-    """Whether a line near the top is a header with two or more of our columns."""
-    return any(_columns_named(text, delimiter, columns, path) > 1 for delimiter in DELIMITERS)
+    """Whether a line near the top names two or more of our columns, and is no sentence that lists them."""
+    delimiter = _delimiter(text, columns, path)
+    top = [cells for cells, _ in _top_lines(text, delimiter, path)]
+    header = max(top, key=lambda cells: len(columns.found_in(cells)), default=[])
+    if len(columns.found_in(header)) < 2:
+        return False
+    widths = {len(cells) for cells in top[top.index(header) + 1 :]}
+    return delimiter == "\t" or widths == {len(header)} or all(map(columns.name_of, filter(None, header)))
 
 
 def refuse_repeats(ids: Iterable[tuple[object, str]], what: str = "id") -> None:
@@ -122,24 +129,29 @@ def _delimiter(text: str, columns: Columns, path: Path) -> str:
 
 
 def _columns_named(text: str, delimiter: str, columns: Columns, path: Path) -> int:
-    top = islice(delimited_lines(text[:_TOP], delimiter, path, strict=False), MAX_HEADER_LINE)
-    return max((len(columns.found_in(cells)) for cells, _ in top), default=0)
+    return max((len(columns.found_in(cells)) for cells, _ in _top_lines(text, delimiter, path)), default=0)
+
+
+def _top_lines(text: str, delimiter: str, path: Path) -> Iterator[Line]:
+    return islice(delimited_lines(text[:_TOP], delimiter, path, strict=False), MAX_HEADER_LINE)
 
 
 def _grid_rows(grids: list[list[Line]], columns: Columns) -> Iterator[Row]:
     """The rows of each grid that has a header; a sheet of notes has none."""
     tables = [_from_header(lines, columns) for lines in grids if lines]
-    headed = [lines for lines in tables if _is_header(lines[0][0], columns)]
+    headed = [lines for lines in tables if _is_header(*lines[0], columns)]
     if tables and not headed:
-        cells, where = max((lines[0] for lines in tables), key=lambda line: len(columns.found_in(line[0])))
-        lacking = ", ".join(name for name in columns.required if name not in columns.found_in(cells))
-        shown = clip(one_line(", ".join(cells)), 80)
-        raise BadInput(f"{where}: the header has no column for {lacking or columns.sought}; it has: {shown}")
+        best = max((lines[0] for lines in tables), key=lambda line: len(columns.found_in(line[0])))
+        raise _lacking(*best, columns)
+    for (_, where), *_ in (lines for lines in tables if lines not in headed):
+        warn(f"{where}: this sheet has no header with {columns.sought}, and is not read")
     for (header, _), *lines in headed:
         for cells, where in lines:
-            if any(cells[len(header) :]):
+            if cells == header or (len(columns.found_in(cells)) > 1 and _is_header(cells, where, columns)):
+                header = cells  # Two exports were joined.
+            elif any(cells[len(header) :]):
                 raise BadInput(f"{where}: more cells than the header; quote a cell that holds the separator")
-            if cells != header:
+            else:
                 yield columns.row(zip_longest(header, cells, fillvalue=""), where)
 
 
@@ -152,6 +164,16 @@ def _from_header(lines: list[Line], columns: Columns) -> list[Line]:
     return lines[named.index(max(named)) :]
 
 
-def _is_header(cells: list[str], columns: Columns) -> bool:
+def _is_header(cells: list[str], where: str, columns: Columns) -> bool:
+    """A line that names two of our columns is meant as one, so it is refused if it falls short."""
     found = columns.found_in(cells)
-    return bool(found) and found >= {*columns.required}
+    whole = bool(found) and found >= {*columns.required}
+    if len(found) > 1 and not whole:
+        raise _lacking(cells, where, columns)
+    return whole
+
+
+def _lacking(cells: list[str], where: str, columns: Columns) -> BadInput:
+    lacking = ", ".join(name for name in columns.required if name not in columns.found_in(cells))
+    shown = clip(one_line(", ".join(cells)), 80)
+    return BadInput(f"{where}: the header has no column for {lacking or columns.sought}; it has: {shown}")

@@ -113,3 +113,10 @@ def test_an_accent_stored_apart_makes_no_second_dimension(tmp_path):
         "id,input,rule,dimension\n1,Hi,Kind.,caf\u00e9\n2,Ho,Kind.,cafe\u0301\n", encoding="utf-8"
     )
     assert load_suite(None, path, "en").dimensions() == ["café"]
+
+
+def test_an_id_gives_its_dimension_in_a_suite_as_in_a_table(tmp_path):
+    path = tmp_path / "own.toml"
+    path.write_text('[[cases]]\nid = "D1-07"\ninput = "Hi"\nrule = "Kind."', encoding="utf-8")
+    suite = load_suite(str(path), None, "en")
+    assert (suite.cases[0].dimension, suite.needed(suite.cases[0], 3)) == ("D1", 3)

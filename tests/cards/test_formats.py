@@ -96,6 +96,8 @@ def test_plain_text_is_one_card(read, encoding):
     [
         ("txt", "[Name: Mara]\nA baker."),
         ("txt", "Calm, dry, kind\nBakes, reads, walks"),
+        ("txt", "You are Mara.\nNever ask about income, age, gender, or religion.\nKeep replies short."),
+        ("txt", "Ask about their name, age, gender, job"),
         ("md", "# Mara\nHer family:\n| name | age |\n|---|---|\n| Tom | 6 |"),
     ],
 )
@@ -128,6 +130,24 @@ def test_profiles_by_name_keep_free_nested_and_chinese_keys(read):
 def test_the_sections_of_one_profile_are_not_taken_for_people(read):
     [card] = read("json", dumps({"Looks": {"hair": "red"}, "Habits": {"morning": "tea"}}))
     assert card.text("en") == "Looks:\n  Hair: red\nHabits:\n  Morning: tea"
+
+
+@pytest.mark.parametrize(
+    "profile",
+    [
+        {"name": "Alex", "description": "A friend.", "roles": ["language partner"]},
+        {"name": "Alex", "manner": "Never corrects.", "data": {"city": "Leeds"}},
+        {"Role": "A friend", "Tone": "Warm", "Never": "Corrects"},
+        {"角色定位": "朋友", "语气": "温和", "底线": "不纠错"},
+    ],
+)
+def test_one_persona_is_not_taken_for_a_collection(read, profile):
+    assert [card.role_card for card in read("json", dumps(profile))] == [profile]
+
+
+def test_what_stands_beside_a_collection_is_named(read, capsys):
+    assert len(read("json", dumps({"description": "A baker.", "characters": FLAT}))) == 2
+    assert "read from characters, and not from description" in capsys.readouterr().err
 
 
 def test_unknown_fields_beside_a_role_card_stay_out_of_the_prompt(read):
