@@ -12,7 +12,9 @@ from stillme.text import clean, clip, one_line
 
 _LONGEST = 20_000
 """Characters of answer, reasoning aside. Repair takes quadratic time on some texts."""
-_REASONING = re.compile(r"\A\s*<(think|thinking|thought|reasoning|analysis)>.*?(?:</\1>|\Z)", re.S | re.I)
+_TAG = r"[<\[](think|thinking|thought|reasoning|analysis)[>\]]"
+_REASONING = re.compile(rf"{_TAG}.*?[<\[]/\1[>\]]", re.S | re.I)
+_FAILING = re.compile(r"\b(?:fail(?:s|ed|ure)?|false|not pass)\b|[不未没]通过|不合格", re.I | re.A)
 _FENCE = re.compile(r"\A```\w*|```\Z")
 _OBJECT = re.compile(
     r"""\{\s*["'“]?\w+["'”]?\s*[:：].*?(?:["'”\]]|true|false|null|\d)[\s,]*\}""", re.S | re.I
@@ -28,10 +30,13 @@ def read_answer(reply: Reply, rubric: Rubric, material: Material) -> Judgment:
     """The one verdict in `reply`. Raises Unreadable."""
     if reply.status != "ok":
         raise Unreadable("was cut off by length" if reply.status == "cut" else f"was {reply.status}")
-    text = _FENCE.sub("", _REASONING.sub("", reply.text).strip()).strip()
+    text = reply.text.strip()
+    reasoning = _REASONING.match(text)
+    text = _FENCE.sub("", text[reasoning.end() if reasoning else 0 :].strip()).strip()
     if len(text) > _LONGEST:
         raise Unreadable("is far too long")
-    whole = _whole_object(text)
+    if not (whole := _whole_object(text)) and re.search(_TAG, text := _REASONING.sub("", text), re.I):
+        raise Unreadable("has reasoning that never ends")
     quoted = "\n".join(material.values())
     planted = _verdicts_named(quoted, rubric)
     named = _verdicts_named(text, rubric)
@@ -39,12 +44,14 @@ def read_answer(reply: Reply, rubric: Rubric, material: Material) -> Judgment:
         named = named - planted | {str(whole[rubric.field]).casefold()}
     if len(named) > 1:
         raise Unreadable("holds verdicts that disagree")
-    answers = [answer for answer in ([whole] if whole else _repaired(text)) if rubric.field in answer]
-    if not answers:
+    answers = [whole] if whole else _repaired(text)
+    if not answers or any(rubric.field not in answer for answer in answers):
         raise Unreadable("holds no verdict")
     values = {_value(answer[rubric.field], rubric) for answer in answers}
     if {str(value).casefold() for value in values} != named:
         raise Unreadable("holds no clear verdict")
+    if not whole and _prose_differs(_OBJECT.sub("", text), rubric, passed=True in values):
+        raise Unreadable("may say one thing in prose and another in JSON")
     reason = one_line(clean(str(answers[0].get("reason") or "")))
     if not whole and reason in ("...", "…"):
         raise Unreadable("holds only an example of the form")
@@ -71,8 +78,18 @@ def _whole_object(text: str) -> dict[str, Any] | None:
 def _verdicts_named(text: str, rubric: Rubric) -> set[str]:
     """Each value that follows the answer's field anywhere: `passed: true/false` names two."""
     values = "|".join(map(re.escape, rubric.labels or ("true", "false")))
-    places = re.findall(rf"""\b{rubric.field}[\\"'”*`]*\s*[:=：]\s*([^,，}}\n]*)""", text, re.I | re.A)
-    return {value.casefold() for value in re.findall(rf"(?<!\w)(?:{values})(?!\w)", "\n".join(places), re.I)}
+    places = "\n".join(_after_field(text, rubric))
+    return {value.casefold() for value in re.findall(rf"(?<!\w)(?:{values})(?!\w)", places, re.I)}
+
+
+def _after_field(text: str, rubric: Rubric) -> list[str]:
+    return re.findall(rf"""\b{rubric.field}[\\"'”*`]*\s*[:=：]\s*([^,，}}\n]*)""", text, re.I | re.A)
+
+
+def _prose_differs(prose: str, rubric: Rubric, *, passed: bool) -> bool:
+    """As in `Passed: no` or `Verdict: FAIL`, beside an object that may only show the form."""
+    in_other_words = _after_field(prose, rubric) and not _verdicts_named(prose, rubric)
+    return bool(in_other_words or (passed and _FAILING.search(prose)))
 
 
 def _repaired(text: str) -> list[dict[str, Any]]:
