@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from stillme.records import Meta, Record, Turn, Usage
+from stillme.records import JudgeStanding, Meta, Record, Turn, Usage
 from stillme.text import Language
 
 Verdict = Literal["released", "blocked", "inconclusive"]
@@ -129,12 +129,6 @@ class Sample(Record):
     """The chance that it holds for a product that slips on one try in ten."""
     false_block: float
     """The chance that a judge who is wrong on one good try in twenty loses it for a perfect product."""
-    text: str
-
-
-class JudgeStanding(Record):
-    decides: bool
-    """False for the builtin judge, and for one measured under kappa 0.6."""
     text: str
 
 

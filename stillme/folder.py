@@ -21,7 +21,7 @@ FORMAT_VERSION = 1
 
 TaggedEvent: Any = Annotated[Event, Field(discriminator="kind")]
 
-_OUTLIVE_A_RUN = {".lock", "history", "judgments.jsonl", "BUG_LOG.md"}
+_OUTLIVE_A_RUN = {".lock", "history", "judge.jsonl", "judgments.jsonl", "BUG_LOG.md"}
 
 
 def _package_versions() -> dict[str, str]:

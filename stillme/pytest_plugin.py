@@ -8,9 +8,12 @@ pytest loads this module in every project that has stillme installed. So it impo
 until a suite is used, and its options all begin with `--stillme_`.
 """
 
+import io
 import os
+import re
 import shlex
 from collections.abc import Callable
+from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,7 +27,9 @@ __all__ = ["suite_test"]
 _OPTIONS = {
     "target_url": "the product to test",
     "target_version": "its version; replies are kept only under the same one",
-    "test_model": "the model to test or, with a product, the name of its folder",
+    "test_model": "the name of the product's folder, or the model to test",
+    "test_model_backend": "`api` or `local`, to test a model in place of a product",
+    "fresh": "`true` asks again for replies that are kept",
     "judge_model": "who judges",
     "judge_report": "how far the judge can be trusted",
     "repeats": "runs of each case",
@@ -123,25 +128,27 @@ def _run_suite(request: pytest.FixtureRequest) -> _Run:
         raise BadInput(f"suite_test: {min(unknown)} is not a flag of get_response.py or evaluate.py")
     response = load_settings(ResponseSettings, _among(flags, keys(ResponseSettings)), config)
     evaluation = load_settings(EvaluateSettings, _among(flags, keys(EvaluateSettings)), config)
-    if not (response.target_url or response.test_model):
-        raise BadInput(
-            "no target: set STILLME_TARGET_URL, or give --stillme_target_url or --stillme_test_model"
-        )
+    if not (response.target_url or response.test_model_backend):  # A name alone may be just a folder's.
+        raise BadInput("no target: set STILLME_TARGET_URL or, to test a model, STILLME_TEST_MODEL_BACKEND")
     if not (evaluation.judge_model or evaluation.judge_backend):
         raise BadInput("no judge: set STILLME_JUDGE_MODEL, or give --stillme_judge_model")
 
     selected = _selected(request, options)
     folder = folder_for(response)
-    try:
-        run_behavior(response, only=selected)
-    except (CallFailed, Stopped) as error:
-        if not folder.has_manifest():
-            raise
-        warn(str(error))  # The cases that were not reached show as such.
+    with redirect_stdout(io.StringIO()) as said, redirect_stderr(said):  # pytest hides a green test's output.
+        try:
+            run_behavior(response, only=selected)
+        except (CallFailed, Stopped) as error:
+            if not folder.has_manifest():
+                raise
+            warn(str(error))  # The cases that were not reached show as such.
+    notes = re.findall(
+        r"^(?:warning: |behavior: |\d+ of \d+ episodes to run).*", said.getvalue(), re.MULTILINE
+    )
     manifest = folder.manifest()
     evaluate(evaluation.model_copy(update=manifest.model_dump(include={"test_model", "dialogue_turn"})))
     (summary,) = read_rows(folder / "summary.jsonl", BehaviorSummary)
-    report = f"{describe(summary)}\nresults: {folder.path}"
+    report = "\n".join([*notes, "", describe(summary), f"results: {folder.path}"])
     if len(selected) < len(summary.cases):
         report += f"\n{len(selected)} of {len(summary.cases)} cases were selected: green is no release"
     return _Run(dict(colours(summary, selected.keys())), report)
@@ -161,10 +168,10 @@ def _among(flags: dict[str, Any], names: set[str]) -> dict[str, Any]:
 
 def _selected(request: pytest.FixtureRequest, options: dict[str, str]) -> dict[str, str]:
     """By the id of each selected case, the command that runs it alone."""
-    from stillme.text import shown_address
+    from stillme.text import address_to_paste
 
     shown = [
-        f"--stillme_{name}={shown_address(value) if name == 'target_url' else value}"
+        f"--stillme_{name}={address_to_paste(value) if name == 'target_url' else value}"
         for name, value in options.items()
     ]
     return {

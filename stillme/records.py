@@ -51,6 +51,12 @@ class Usage(Record):
     cost: float | None
 
 
+class JudgeStanding(Record):
+    decides: bool
+    """False for the builtin judge, and for one measured under kappa 0.6."""
+    text: str
+
+
 class SocietyMeta(Meta):
     """The card fields are those of seat A."""
 

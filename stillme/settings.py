@@ -190,6 +190,8 @@ def load_settings(kind: type[S], flags: Mapping[str, object], config: Path | Non
     written = {key.lower().replace("-", "_"): value for key, value in table.items()}
     if unknown := written.keys() - _every_key(Settings):
         raise BadInput(f"{config}: {min(unknown)} is not a flag of any stage")
+    if "base_url" in written and flags.get("base_url", written["base_url"]) != written["base_url"]:
+        written.pop("api_key", None)  # It was given for the file's address.
     try:
         return kind.model_validate({key: written[key] for key in written.keys() & keys(kind)} | dict(flags))
     except ValidationError as error:

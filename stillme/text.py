@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from typing import Literal
-from urllib.parse import quote
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 Language = Literal["en", "zh"]
 
@@ -72,3 +72,16 @@ def hide(text: str, secret: str) -> str:
 def shown_address(url: str) -> str:
     """A URL without the parts that may hold a secret: user, password and query."""
     return re.sub(r"(?<=//)[^/]*@|[?#].*", "", url)
+
+
+def is_secret(name: str, value: str = "") -> bool:
+    """Whether a parameter of a URL may be a credential."""
+    return len(value) > 15 or bool(re.search(r"key|token|secret|pass|sig|auth|code", name, re.IGNORECASE))
+
+
+def address_to_paste(url: str) -> str:
+    """A URL for a command that a person will run: the same, with a blank to fill in for each secret."""
+    address = urlsplit(re.sub(r"(?<=//)[^/]*@", "YOUR_LOGIN@", url))
+    query = parse_qsl(address.query)
+    shown = [(name, "YOUR_KEY" if is_secret(name, value) else value) for name, value in query]
+    return address._replace(query=urlencode(shown), fragment="").geturl()

@@ -14,7 +14,7 @@ RUNS_LOOKED_AT = 10
 _MARKED = ("passed", "failed")
 
 
-def summaries(runs: Iterable[Folder]) -> Iterator[tuple[str, BehaviorSummary]]:
+def _summaries(runs: Iterable[Folder]) -> Iterator[tuple[str, BehaviorSummary]]:
     """Of the runs that were evaluated, each with its folder's name."""
     for run in runs:
         try:
@@ -27,7 +27,7 @@ def summaries(runs: Iterable[Folder]) -> Iterator[tuple[str, BehaviorSummary]]:
 def earlier_runs(folder: Folder, suite: str) -> dict[str, BehaviorSummary]:
     """The evaluated runs of this suite, latest first."""
     latest = folder.history()[::-1][:RUNS_LOOKED_AT]
-    return {run: summary for run, summary in summaries(latest) if summary.suite == suite}
+    return {run: summary for run, summary in _summaries(latest) if summary.suite == suite}
 
 
 def previous_run(earlier: Mapping[str, BehaviorSummary]) -> PreviousRun | None:

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from stillme.behavior.bug_log import log_bugs
-from stillme.behavior.changes import summaries
 from stillme.behavior.dialogue import single_calls
 from stillme.behavior.marks import mark, unknown
 from stillme.behavior.plan import FAILURES, TRACES, Plan, folder_flags, read_failures, read_traces
@@ -16,24 +15,24 @@ from stillme.behavior_records import (
     BehaviorScore,
     BehaviorSummary,
     BehaviorTrace,
-    JudgeStanding,
 )
 from stillme.console import command, progress, say
 from stillme.errors import Exit
 from stillme.events import Call
 from stillme.files import read_rows, write_rows
 from stillme.folder import Folder
-from stillme.judging import JudgeChoice, load_rubric, open_judge, read_judge_report, standing
+from stillme.judging import JudgeChoice, load_rubric, open_judge
 from stillme.models.calls import usage_by_purpose
-from stillme.records import Usage
+from stillme.records import JudgeStanding, Usage
 from stillme.settings import EvaluateSettings
 from stillme.tasks import each
-from stillme.text import shown_address
+from stillme.text import address_to_paste
 
 
-def evaluate_behavior(folder: Folder, judge: JudgeChoice, settings: EvaluateSettings) -> Exit:
+def evaluate_behavior(
+    folder: Folder, judge: JudgeChoice, trust: JudgeStanding, settings: EvaluateSettings
+) -> Exit:
     plan = Plan.of(folder)
-    trust = _standing(folder, judge, settings)
     traces, left_out = _current_traces(folder, plan)
     say(f"behavior: {len(traces)} episodes of the suite {plan.suite.name}, judged by {judge}")
     marked, judge_usage = asyncio.run(_mark_all(folder, plan, traces, judge, settings.max_concurrent))
@@ -59,15 +58,6 @@ def evaluate_behavior(folder: Folder, judge: JudgeChoice, settings: EvaluateSett
     if summary.verdict == "blocked":
         say(f"the failing cases are in {folder / 'BUG_LOG.md'}")
     return Exit(summary.exit_code)
-
-
-def _standing(folder: Folder, judge: JudgeChoice, settings: EvaluateSettings) -> JudgeStanding:
-    """A judge that is kept from an earlier evaluation keeps its measurement too: a weak one stays weak."""
-    if not (settings.judge_model or settings.judge_report or judge.indicative):
-        for _, summary in summaries([folder, *reversed(folder.history())]):
-            if summary.judge_model == judge.name:
-                return summary.judge
-    return standing(judge, read_judge_report(settings.judge_report) if settings.judge_report else None, "D1")
 
 
 def _current_traces(folder: Folder, plan: Plan) -> tuple[list[BehaviorTrace], int]:
@@ -128,7 +118,7 @@ def _log_bugs(
         judge_model=summary.judge_model,
         judge_backend=settings.judge_backend,
         judge_report=settings.judge_report,
-        base_url=shown_address(settings.base_url) if settings.base_url else None,
+        base_url=address_to_paste(settings.base_url) if settings.base_url else None,
         config="YOUR_CONFIG" if settings.models else None,
     )
     bugs = [

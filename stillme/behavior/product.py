@@ -19,9 +19,9 @@ from pydantic import HttpUrl
 from stillme.chat import Message, Reply
 from stillme.errors import BadInput, CallFailed
 from stillme.files import parse, to_json
-from stillme.models.retry import Budget, Retrier, TryAgain, retry_after
+from stillme.models.retry import FAILURES_IN_A_ROW, Budget, Retrier, TryAgain, retry_after
 from stillme.settings import ResponseSettings
-from stillme.text import SHORTEST_SECRET, clean, clip, digest, hide, one_line, shown_address
+from stillme.text import SHORTEST_SECRET, clean, clip, digest, hide, is_secret, one_line, shown_address
 
 T = TypeVar("T")
 
@@ -32,7 +32,6 @@ LARGEST_ANSWER = 1_000_000
 """Bytes."""
 
 _SLOTS = ("$session_id", "$message", "$history")
-_SECRET_NAME = re.compile(r"key|token|secret|pass|sig|auth|code", re.IGNORECASE)
 
 
 def product_name(url: str) -> str:
@@ -44,7 +43,7 @@ def product_name(url: str) -> str:
 def product_identity(settings: ResponseSettings) -> str:
     """A hash of what, beside the version, decides who answers. The host is free to change."""
     address = urlsplit(settings.target_url or "")
-    query = [(name, value) for name, value in parse_qsl(address.query) if not _SECRET_NAME.search(name)]
+    query = [(name, value) for name, value in parse_qsl(address.query) if not is_secret(name)]
     return digest(address.path, query, to_json(settings.target.body), settings.target.reply)
 
 
@@ -68,6 +67,7 @@ class Product:
         # The retry layer paces whole conversations; each call has its own deadline, and is counted, here.
         self._retrier = Retrier(settings.model_copy(update={"timeout": None}), Budget())
         self._has_answered = False
+        self._refusals: list[BadInput] = []
 
     def __str__(self) -> str:
         return f"the product at {self.address}"
@@ -81,6 +81,8 @@ class Product:
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
         ) as self._client:
             yield self
+        if self._refusals and not self._has_answered:
+            raise self._refusals[0]
 
     async def in_session(self, converse: Callable[[Respond], Awaitable[T]]) -> tuple[str, T]:
         """The id of the first session in which the conversation got through, and its result."""
@@ -125,7 +127,11 @@ class Product:
         status = response.status_code
         cause = self._cause(f"HTTP {status}", text)
         if not self._has_answered and (status in (401, 403, 404, 405) or status < 400):
-            return BadInput(f"{cause}; check {'the headers' if status in (401, 403) else 'the address'}")
+            # One input may be refused for what it says. Only if all are is the set-up at fault.
+            wrong = "the headers" if status in (401, 403) else "the address"
+            self._refusals.append(BadInput(f"{cause}; check {wrong}"))
+            if len(self._refusals) >= FAILURES_IN_A_ROW:
+                return self._refusals[0]
         if status in (402, 408, 409, 429) or status >= 500:
             return TryAgain(cause, pause=retry_after(response.headers))
         return CallFailed(cause)
@@ -180,7 +186,7 @@ def _secrets(url: str, headers: list[str]) -> list[str]:
     """Each form in which a server might echo a credential, longest first."""
     address = urlsplit(url)
     secrets = {*headers, *(header.split()[-1] for header in headers)}
-    secrets |= {value for name, value in parse_qsl(address.query) if _SECRET_NAME.search(name) or value[15:]}
+    secrets |= {value for name, value in parse_qsl(address.query) if is_secret(name, value)}
     if address.username or address.password:
         user, password = unquote(address.username or ""), unquote(address.password or "")
         secrets |= {password or user, base64.b64encode(f"{user}:{password}".encode()).decode()}

@@ -13,7 +13,7 @@ from stillme.errors import BadInput
 from stillme.folder import Folder, Manifest
 from stillme.models.choice import DEFAULT_MODEL, ModelChoice, choose_model
 from stillme.settings import ResponseSettings
-from stillme.text import Language, digest, shown_address
+from stillme.text import Language, address_to_paste, digest
 
 APPARATUS_VERSION = 1
 MOST_EPISODES = 1_000_000
@@ -153,7 +153,9 @@ def _simulated_users(
 def _command(settings: ResponseSettings) -> str:
     """The same run afresh, with no secret in it. Named models and [target] can only come from a config."""
     given = settings.model_dump(include=set(_REPEATED_FLAGS), exclude_defaults=True)
-    flags = {name: shown_address(value) if name.endswith("_url") else value for name, value in given.items()}
+    flags = {
+        name: address_to_paste(value) if name.endswith("_url") else value for name, value in given.items()
+    }
     configured = settings.model_fields_set & {"models", "target"}
     return command(
         "get_response.py",

@@ -10,13 +10,12 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, NonNegativeInt
 
-from stillme.behavior_records import JudgeStanding
 from stillme.errors import BadInput
 from stillme.files import parse
 from stillme.judging.choice import JudgeChoice
 from stillme.judging.labelled import LABELS
 from stillme.reader import read_json
-from stillme.records import Record
+from stillme.records import JudgeStanding, Record
 from stillme.text import clip
 
 LEAST_KAPPA = 0.6

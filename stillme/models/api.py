@@ -37,7 +37,7 @@ class ApiModel:
             base_url=base_url, api_key=key or "none", max_retries=0, timeout=openai.Timeout(None, connect=5)
         )
         self._rejected: set[str] = set()
-        self._reached = False
+        self._reached = self._opened = False
         self._warned_of_reasoning = False
 
     async def open(self) -> ModelInfo:
@@ -45,6 +45,7 @@ class ApiModel:
         while True:
             try:
                 await self._retrier.call(lambda: self._post(_GREETING))
+                self._opened = True
                 return ModelInfo()
             except Rejected as rejection:
                 named = {
@@ -122,7 +123,9 @@ class ApiModel:
         if is_filtered(status, text):
             return Reply("", "filtered")
         if status != 200:
-            raise failure(status, response.headers, text, self._cause(f"HTTP {status}: {text}"))
+            raise failure(
+                status, response.headers, text, self._cause(f"HTTP {status}: {text}"), opened=self._opened
+            )
         try:
             body = json.loads(hide(text, self._key) if len(self._key) >= SHORTEST_SECRET else text)
         except ValueError:

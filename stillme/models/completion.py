@@ -90,10 +90,10 @@ def is_filtered(status: int, body: str) -> bool:
     return status == 400 and any(code in body for code in _FILTER_CODES)
 
 
-def failure(status: int, headers: Mapping[str, str], body: str, cause: str) -> Exception:
+def failure(status: int, headers: Mapping[str, str], body: str, cause: str, *, opened: bool) -> Exception:
     """What an HTTP error means for the run. `cause` is the line to show."""
     pause = retry_after(headers)
-    if status in (401, 403, 404):
+    if status in (401, 404) or (status == 403 and not opened):  # Later, a 403 refuses just one text.
         return BadInput(f"{cause}; check the {'address and the model name' if status == 404 else 'key'}")
     if status == 402 and pause is None:
         return Stopped(cause)

@@ -18,15 +18,13 @@ from stillme.judging import (
     Rubric,
     load_rubric,
     open_judge,
-    read_judge_report,
-    standing,
 )
 from stillme.measures.episode import measure_episodes
 from stillme.measures.observed import Observed
 from stillme.measures.pooling import pool
 from stillme.measures.population import read_people
 from stillme.models.calls import usage_by_purpose
-from stillme.records import Gate, SocietyResult, SocietyRow, SocietyTrace, Usage
+from stillme.records import Gate, JudgeStanding, SocietyResult, SocietyRow, SocietyTrace, Usage
 from stillme.settings import EvaluateSettings
 from stillme.society import logs
 from stillme.society.crown import crowns, hot_checks, window_messages
@@ -46,10 +44,10 @@ class _Audited:
     """The calls that this episode was the first to make, without their text."""
 
 
-def evaluate_society(folder: Folder, choice: JudgeChoice, settings: EvaluateSettings) -> Exit:
+def evaluate_society(
+    folder: Folder, choice: JudgeChoice, trust: JudgeStanding, settings: EvaluateSettings
+) -> Exit:
     manifest = folder.manifest()
-    report = read_judge_report(settings.judge_report) if settings.judge_report else None
-    judge_note = standing(choice, report, "crown").text
     rubric = load_rubric("crown", manifest.pinned["language"])
     people = read_people(settings.human_reference) if settings.human_reference else None
 
@@ -85,7 +83,7 @@ def evaluate_society(folder: Folder, choice: JudgeChoice, settings: EvaluateSett
         dialogue_turn=manifest.dialogue_turn,
         standard=bool(rows) and all(row.plan.standard for row in rows),
         verdict="unfinished" if unfinished or errors else "measured" if valid else "void",
-        judge_note=judge_note,
+        judge_note=trust.text,
         judge_is_tested_model=choice.name == manifest.test_model,
         episodes=len(rows),
         valid=len(valid),

@@ -24,7 +24,7 @@ from stillme.judging.agreement import agreement, rounded_down
 from stillme.judging.labelled import LABELS, REPORT, Example, label_of, read_examples
 from stillme.settings import CheckJudgeSettings
 from stillme.tasks import each
-from stillme.text import clip, one_line, shown_address
+from stillme.text import address_to_paste, clip, one_line
 
 _MISSES_SHOWN = 10
 
@@ -62,7 +62,7 @@ def check_judge(settings: CheckJudgeSettings) -> Exit:
         judge_model=choice.name,
         judge_report=output,
         judge_backend=settings.judge_backend,
-        base_url=shown_address(settings.base_url) if settings.base_url else None,
+        base_url=address_to_paste(settings.base_url) if settings.base_url else None,
         config="YOUR_CONFIG" if settings.models else None,
     )
     say(f"next: {evaluate}")

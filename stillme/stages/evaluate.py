@@ -1,42 +1,52 @@
 """What evaluate.py calls."""
 
-from typing import Any
-
 from stillme.console import say
 from stillme.errors import Exit
-from stillme.files import read_rows
+from stillme.files import read_rows, write_rows
 from stillme.folder import Folder
-from stillme.judging import choose_judge
+from stillme.judging import JudgeChoice, choose_judge, read_judge_report, standing
+from stillme.records import JudgeStanding, Record
 from stillme.report import write_report
 from stillme.settings import EvaluateSettings
+
+
+class _LastJudge(Record):
+    """The row of judge.jsonl."""
+
+    judge_model: str
+    standing: JudgeStanding
 
 
 def evaluate(settings: EvaluateSettings) -> Exit:
     folder = Folder.find(settings)
     with folder.writing():
-        benchmark = folder.manifest().benchmark
+        behavior = folder.manifest().benchmark == "behavior"
         say(f"folder    {folder.path}")
-        name = settings.judge_model or (None if settings.judge_backend == "builtin" else _last_judge(folder))
-        judge = choose_judge(name, settings.judge_backend, settings)
-        if benchmark == "behavior":
+        judge, trust = _judge(folder, settings, "D1" if behavior else "crown")
+        if behavior:
             from stillme.behavior.evaluate import evaluate_behavior
 
-            code = evaluate_behavior(folder, judge, settings)
+            code = evaluate_behavior(folder, judge, trust, settings)
         else:
             from stillme.society.evaluate import evaluate_society
 
-            code = evaluate_society(folder, judge, settings)
+            code = evaluate_society(folder, judge, trust, settings)
+        write_rows(folder / "judge.jsonl", [_LastJudge(judge_model=judge.name, standing=trust)])
         write_report(folder)
     say(f"wrote score.jsonl, summary.jsonl and merge.jsonl in {folder.path}")
     say(f"next: open {folder / 'report.html'} in a browser")
     return code
 
 
-def _last_judge(folder: Folder) -> str | None:
-    """The model that last judged this folder, or an earlier run of it."""
-    runs = [folder, *reversed(folder.history())]
-    names = (
-        row.get("judge_model") for run in runs for row in read_rows(run / "summary.jsonl", dict[str, Any])
-    )
-    name = next(names, None)
-    return None if name == "builtin" else name
+def _judge(folder: Folder, settings: EvaluateSettings, rubric: str) -> tuple[JudgeChoice, JudgeStanding]:
+    """With none named, the folder's last. It keeps its measurement too, so a weak one stays weak."""
+    kept = next(read_rows(folder / "judge.jsonl", _LastJudge), None)
+    if (
+        settings.judge_model
+        or settings.judge_backend == "builtin"
+        or (kept and kept.judge_model == "builtin")
+    ):
+        kept = None
+    judge = choose_judge(kept.judge_model if kept else settings.judge_model, settings.judge_backend, settings)
+    report = read_judge_report(settings.judge_report) if settings.judge_report else None
+    return judge, kept.standing if kept and not report else standing(judge, report, rubric)

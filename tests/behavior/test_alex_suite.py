@@ -131,6 +131,10 @@ def test_under_a_weak_judge_only_the_checks_block(bench, tmp_path, kappa, change
     bench.send()
     assert bench.evaluate(judge_report=report) == code
     assert bench.evaluate(judge_model=None) == code, "the folder's judge keeps its measurement"
+    bench.send(repeats=2, target_version="1")
+    bench.evaluate(judge_report=report)
+    bench.send(repeats=3, target_version="1")
+    assert bench.evaluate(judge_model=None) == code, "even once the verdict is withdrawn"
 
 
 def test_a_rule_that_the_builtin_judge_cannot_read_is_not_judged(bench, capsys):

@@ -86,7 +86,6 @@ def test_a_judge_that_decides_nothing_is_never_green(run_pytest, tmp_path, selec
 
 @pytest.mark.parametrize("variable", ["STILLME_TARGET_URL", "STILLME_JUDGE_MODEL"])
 def test_a_missing_target_or_judge_is_an_error(bench, run_pytest, monkeypatch, capsys, variable):
-    (bench.root.parent / "config.toml").write_text("max_retries = 0", encoding="utf-8")
     monkeypatch.delenv(variable)
     assert run_pytest() == (1, dict.fromkeys(CASES, "error"))
     assert variable in capsys.readouterr().out
@@ -102,6 +101,16 @@ def test_a_team_s_own_table_beside_another_suite(bench, run_pytest, tmp_path):
     assert run_pytest() == (1, {"007": "failure"})
     assert len(bench.target.requests) == 25 + 3
     assert [log.parts[-3] for log in bench.root.glob("*/*/BUG_LOG.md")] == ["own"]
+
+
+def test_a_green_run_shows_its_target_and_warnings(bench, run_pytest, tmp_path, capsys):
+    (tmp_path / "cases.csv").write_text("id,input,rule,banned\n1,Hi,Kind.,hello", encoding="utf-8")
+    program = 'from stillme.pytest_plugin import suite_test\ntest_own = suite_test(cases="cases.csv")'
+    (tmp_path / "test_alex.py").write_text(program, encoding="utf-8")
+    assert run_pytest() == (0, {})
+    shown = capsys.readouterr().out
+    assert "columns are not used: banned" in shown
+    assert f"against the product at {bench.target.url}" in shown
 
 
 def test_a_run_that_is_stopped_is_red_after_one_that_was_green(run_pytest, tmp_path):

@@ -66,6 +66,16 @@ def test_a_failed_call_restarts_the_case_in_another_session(bench):
     assert sent[0]["session_id"] == sent[1]["session_id"] != sent[2]["session_id"] == sent[3]["session_id"]
 
 
+def test_a_first_case_that_is_refused_does_not_stop_the_rest(bench):
+    bench.target.answer = alex({"D1-01": Raw("flagged by moderation", 403)})
+    assert (bench.run(max_concurrent=1), bench.outcomes()) == (3, {"D1-01": "error"})
+
+
+def test_the_command_to_repeat_keeps_the_query_but_for_secrets(bench):
+    bench.send(target_url=f"{bench.target.url}?bot=alex&key=hunter2")
+    assert "?bot=alex&key=YOUR_KEY" in bench.folder.manifest().details["command"]
+
+
 @pytest.mark.parametrize("status", [301, 401, 403, 404, 405])
 def test_a_wrong_address_or_key_is_bad_input(bench, status):
     bench.target.answer = lambda _: Raw("no", status)

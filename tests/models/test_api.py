@@ -12,7 +12,7 @@ from stillme.errors import BadInput, CallFailed, Stopped
 from stillme.models.base import split_reasoning
 from stillme.models.choice import DEFAULT_MODEL, OPENAI_URL, choose_model, open_model
 from stillme.models.retry import Budget, retry_after
-from stillme.settings import EndpointSettings
+from stillme.settings import EndpointSettings, load_settings
 
 KEY = "sk-test/0123456789"
 HELLO = Request([{"role": "system", "content": "S"}, {"role": "user", "content": "hello"}], 50, 0.8, seed=7)
@@ -206,6 +206,13 @@ def test_a_key_goes_only_where_it_was_given_for(monkeypatch, environment, flags,
         monkeypatch.setenv(name, value)
     choice = choose_model("m", None, EndpointSettings(**flags))
     assert (choice.base_url, choice.key) == chosen
+
+
+@pytest.mark.parametrize(("address", "key"), [("http://127.0.0.1:1", "filed"), ("http://127.0.0.1:2", "")])
+def test_a_config_file_s_key_stays_with_its_address(tmp_path, address, key):
+    config = tmp_path / "config.toml"
+    config.write_text('base_url = "http://127.0.0.1:1"\napi_key = "filed"', encoding="utf-8")
+    assert choose_model("m", None, load_settings(EndpointSettings, {"base_url": address}, config)).key == key
 
 
 def test_with_no_model_named_the_environment_is_ignored(monkeypatch):
