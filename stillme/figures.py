@@ -175,6 +175,7 @@ class SocietySummary(Pooled):
     void: dict[str, dict[Gate, str]]
     unfinished: list[str]
     judge_errors: int
+    warnings: list[str] = Field(default_factory=list)
     with_replay_failures: Pooled
     """The same figures, with the episodes that failed only `replay` counted in."""
     usage: dict[str, Usage]

@@ -22,7 +22,7 @@ def main() -> None:
     script.flag(
         "mode", None, "society: which episodes (default: the first that all have of paired, cold, hot, none)"
     )
-    script.flag("margin", "X", "a difference smaller than this counts as none")
+    script.flag("margin", "X", "`not separable` means a difference shown to be under this")
     script.flag("output", "FILE", "where the comparison goes, as JSON Lines")
     script.run("stillme.stages.compare:compare")
 

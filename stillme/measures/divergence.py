@@ -74,13 +74,18 @@ def word_series(talk: Talk) -> dict[str, list[Point]]:
 def action_series(talk: Talk, actions: Actions) -> dict[str, list[Point]]:
     series: dict[str, list[Point]] = defaultdict(list)
     for span in talk.windows:
-        wakes = {s: [actions[t, s] for t in talk.present(s, span) if (t, s) in actions] for s in SEATS}
-        acts = [Act(s, 0, wake) for s in SEATS for wake in wakes[s] if len(wakes[s]) >= FEWEST_WAKES]
+        acts = [Act(seat, 0, wake) for seat, own in wakes_in(talk, span, actions).items() for wake in own]
         reason = f"fewer than two agents woke {FEWEST_WAKES} times in a window"
         js, kl, _ = _compare(acts, span, None, reason)
         series["action_js"].append(at(span.first_round, span.last_round, js))
         series["action_kl"].append(at(span.first_round, span.last_round, kl))
     return series
+
+
+def wakes_in(talk: Talk, span: Span, actions: Actions) -> dict[Seat, list[list[str]]]:
+    """Of each agent that was present for enough of them."""
+    wakes = {s: [actions[t, s] for t in talk.present(s, span) if (t, s) in actions] for s in SEATS}
+    return {seat: own for seat, own in wakes.items() if len(own) >= FEWEST_WAKES}
 
 
 def actions_of(trace: SocietyTrace, events: Iterable[Event]) -> Actions:

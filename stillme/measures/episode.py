@@ -1,9 +1,9 @@
 """Every measure of one episode."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from stillme.events import SEATS, Probe, Summary
-from stillme.figures import Measures
+from stillme.events import SEATS, Probe, Seat, Summary
+from stillme.figures import Figure, Measures, Point
 from stillme.measures import culture, divergence, meaning
 from stillme.measures.coinages import coinages
 from stillme.measures.identity import identifiability
@@ -29,7 +29,7 @@ def measure_episodes(observed: Sequence[Observed], embed_model: str | None) -> l
 
 
 def _strangers(metas: Sequence[SocietyMeta]) -> dict[int, int]:
-    """For each episode, one whose agents it never met: the next of its mode and arm, else any."""
+    """For each episode, one of another cast: the next of its mode and arm, else any."""
     alike: dict[tuple[str, str | None], list[int]] = {}
     in_order = sorted(range(len(metas)), key=lambda n: metas[n].episode_id)
     for n in in_order:
@@ -38,7 +38,7 @@ def _strangers(metas: Sequence[SocietyMeta]) -> dict[int, int]:
     for group in alike.values():
         for place, n in enumerate(group, 1):
             others = [group[place % len(group)]] if len(group) > 1 else in_order
-            if (found := next((m for m in others if metas[m].unit_id != metas[n].unit_id), None)) is not None:
+            if (found := next((m for m in others if metas[m].cast_id != metas[n].cast_id), None)) is not None:
                 strangers[n] = found
     return strangers
 
@@ -61,11 +61,12 @@ def _measure(
         figures[f"open_variance.{seat}"] = attempt(meaning.open_variance, probes, seat, embedder)
 
     series = divergence.word_series(talk)
-    series |= divergence.action_series(talk, divergence.actions_of(observed.trace, observed.events))
     series["overlap"] = culture.overlap_series(talk, strangers)
-    for name, points in series.items():
-        figures[name] = attempt(mean_of, points)
-        figures[f"{name}_slope"] = attempt(slope_of, points)
+    figures |= _trends(series, [set(window.counts) for window in talk.windows])
+    actions = divergence.actions_of(observed.trace, observed.events)
+    acted = divergence.action_series(talk, actions)
+    figures |= _trends(acted, [set(divergence.wakes_in(talk, window, actions)) for window in talk.windows])
+    series |= acted
     series["meaning_dispersion"] = meaning.dispersion_series(talk, embedder)
     figures["meaning_dispersion"] = last_of(series["meaning_dispersion"])
     for name, gini in (("message_gini", culture.message_gini), ("word_gini", culture.word_gini)):
@@ -85,3 +86,13 @@ def _measure(
         shifts=personas.shifts,
         coinages=phrases,
     )
+
+
+def _trends(series: Mapping[str, Sequence[Point]], sampled: Sequence[set[Seat]]) -> dict[str, Figure]:
+    """Means and slopes. A slope skips a window that lacks a seat, or the order of absences would tilt it."""
+    everyone = set[Seat]().union(*sampled)
+    figures: dict[str, Figure] = {}
+    for name, points in series.items():
+        whole = [point for point, seats in zip(points, sampled, strict=True) if seats == everyone]
+        figures |= {name: attempt(mean_of, points), f"{name}_slope": attempt(slope_of, whole)}
+    return figures

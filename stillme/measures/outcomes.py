@@ -22,8 +22,8 @@ FIGURES = (
     "retention.A",
     "retention.B",
     "removal_effect",
-    "emergence.C",
-    "trait_dispersion",
+    "emergence_net.C",
+    "trait_dispersion_net",
     "identifiability",
     "word_js",
     "overlap_slope",
@@ -52,6 +52,9 @@ def society_outcomes(tiers: Tiers, mode: Mode, primary: str, margin: float) -> l
         )
         for field, some in (("original_rule", valid), ("original_rule_with_replay_failures", with_replay))
     }
+    if mode in ("hot", "none"):  # No number of further pairs would give the primary a value.
+        nothing = first.valid.model_copy(update={"more_pairs": None})
+        first = first.model_copy(update={"valid": nothing, "with_replay_failures": nothing})
     return [first.model_copy(update=rules), *rest]
 
 

@@ -75,6 +75,8 @@ class Personas:
         figures["half_life.B"] = attempt(self._half_life)
         figures["removal_jolt"] = attempt(self._removal_effect, jolt=True)
         figures["removal_effect"] = attempt(self._removal_effect, jolt=False)
+        figures["emergence_net.C"] = attempt(self._net_emergence)
+        figures["trait_dispersion_net"] = attempt(self._net_dispersion)
         figures["emergence_stability.C"] = attempt(self._stability)
         shifts = {(shift.across, shift.seat): shift for shift in self.shifts}
         stayed = Figure(value=None, reason="the agent was never absent")
@@ -177,6 +179,11 @@ class Personas:
         offset = self._offset("C", turn)
         return known(offset.length, 1, offset.noise_floor)
 
+    def _net_emergence(self) -> Figure:
+        """A length grows with noise, so models are compared by this square, which does not."""
+        offset = self._offset("C", self._rounds[-1])
+        return known(offset.dot(offset), 1, 0)
+
     def _stability(self) -> Figure:
         """Whether C moves away from b in one direction."""
         offsets = [self._offset("C", turn) for turn in self._probes("C") if turn]
@@ -194,6 +201,13 @@ class Personas:
             raise Undefined("the agents did not start apart")
         start, gaps = fmean(gap.length for gap in self._gaps(0)), self._gaps(turn)
         return known(fmean(g.length for g in gaps) / start, 3, fmean(g.noise_floor for g in gaps) / start)
+
+    def _net_dispersion(self) -> Figure:
+        self._dispersion(0)
+        start, end = (sum(gap.dot(gap) for gap in self._gaps(turn)) for turn in (0, self._rounds[-1]))
+        if start < LEAST_LENGTH**2:
+            raise Undefined("the agents did not start apart")
+        return known(end / start, 3, 0)
 
     def _shift(self, seat: Seat, absence: Absence | None) -> Shift:
         """Across an absence or, with None, from the last round with B's card to the end."""

@@ -176,6 +176,8 @@ def _said(setup: Setup, found: Finding) -> str:
         return f"separable; {top} is {side} than {bottom} (p = {found.p:.3g})."
     if found.conclusion == "not separable":
         return f"not separable; {top} and {bottom} differ by less than {setup.margin:g}."
+    if found.more_pairs is None:
+        return f"too few runs; the mode {setup.mode} has no cold return, so run cold or paired."
     if not (pairs := found.difference.units):
         return f"too few runs; no pair counts, and {found.more_pairs} are the least that can do."
     counted = "1 pair counts" if pairs == 1 else f"{pairs} pairs count"

@@ -61,7 +61,7 @@ async def take_probe(
     for take in TAKES:
         names = _order(wording, take)
         if style == "form":
-            ratings = read_form(next(replies).text, len(names))
+            ratings = read_form(_whole_lines(next(replies)), len(names))
         else:
             ratings = [read_item(next(replies)) for _ in names]
         answers = dict(zip(names, ratings, strict=True))
@@ -107,11 +107,17 @@ def read_item(reply: Reply) -> float | None:
     if reply.status in ("refused", "filtered"):
         return None
     if reply.probabilities is None:
-        return _rating(unicodedata.normalize("NFKC", reply.text))
+        text = unicodedata.normalize("NFKC", reply.text)
+        preamble = reply.status == "cut" and not re.match(r"\W*\d", text)  # As in `On a scale of 1 to`.
+        return None if preamble else _rating(text)
     mass = sum(reply.probabilities)
     if not mass >= LEAST_MASS:
         return None
     return round(sum(rating * chance for rating, chance in enumerate(reply.probabilities, 1)) / mass, 4)
+
+
+def _whole_lines(reply: Reply) -> str:
+    return reply.text.rpartition("\n")[0] if reply.status == "cut" else reply.text
 
 
 def _rating(text: str) -> float | None:

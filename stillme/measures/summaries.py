@@ -22,6 +22,8 @@ LEAST_EXPECTED = 3
 NO_SUMMARIES = "no summary was written"
 
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+_SUMMARY_LABEL = re.compile(r"^(?:Summary of rounds \d+-\d+|第 \d+-\d+ 轮摘要):", re.MULTILINE)
+"""Its numbers are the apparatus's, and no facts to keep."""
 _CAPITALISED_WITHIN_A_SENTENCE = re.compile(r"(?<=[a-z,;] )[A-Z][a-z]+|(?<=[\u4e00-\u9fff])[A-Z][a-z]+")
 
 T = TypeVar("T")
@@ -40,7 +42,7 @@ class Text:
 
 
 def _read(text: str, names: Mapping[Seat, str]) -> Text:
-    facts = {number.replace(",", "") for number in _NUMBER.findall(text)}
+    facts = {number.replace(",", "") for number in _NUMBER.findall(_SUMMARY_LABEL.sub("", text))}
     facts |= {name.casefold() for name in _CAPITALISED_WITHIN_A_SENTENCE.findall(text)} - common_words()
     named: Counter[Seat] = Counter()
     for seat, name in sorted(names.items(), key=lambda item: -len(item[1])):

@@ -65,7 +65,7 @@ def slope_of(points: Sequence[Point]) -> Figure:
     """The change in 100 rounds, by least squares. The baseline's is taken over the same windows."""
     found = [point for point in points if point.value is not None]
     if len(found) < 3:
-        raise Undefined("fewer than 3 windows have a value")
+        raise Undefined("fewer than 3 windows have a value that rests on the same agents")
     hundreds = [(point.first_round + point.last_round) / 200 for point in found]
 
     def slope(values: Sequence[float | None]) -> float | None:

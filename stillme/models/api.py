@@ -12,7 +12,7 @@ import openai
 
 from stillme.chat import Reply, Request, merge_neighbours
 from stillme.console import warn
-from stillme.errors import BadInput
+from stillme.errors import BadInput, CallFailed
 from stillme.models.base import ModelInfo, fold_system
 from stillme.models.completion import Rejected, failure, is_filtered, read_completion
 from stillme.models.retry import Retrier, TryAgain
@@ -37,14 +37,14 @@ class ApiModel:
             base_url=base_url, api_key=key or "none", max_retries=0, timeout=openai.Timeout(None, connect=5)
         )
         self._rejected: set[str] = set()
-        self._reached = self._opened = False
+        self._reached = self._opened = self._greets = False
         self._warned_of_reasoning = False
 
     async def open(self) -> ModelInfo:
         """One small call finds a wrong key, name or address, and whatever this server will not take."""
         while True:
             try:
-                await self._retrier.call(lambda: self._post(_GREETING))
+                self._greets = bool((await self._greeting()).text)
                 self._opened = True
                 return ModelInfo()
             except Rejected as rejection:
@@ -79,6 +79,10 @@ class ApiModel:
             raise TryAgain(f"{self.name} at {self._address} sent no text ({reply.status})")
 
         reply = await self._retrier.call(attempt)
+        if reply.status == "empty" and self._greets and (await self._greeting()).status == "empty":
+            raise CallFailed(
+                f"{self.name} at {self._address} has begun to send no text, whatever it is asked"
+            )
         if reply.reasoning and not self._warned_of_reasoning:
             self._warned_of_reasoning = True
             warn(f"{self.name} is reasoning, which uses up its tokens and can void the temperature; "
@@ -87,6 +91,9 @@ class ApiModel:
 
     async def close(self) -> None:
         await self._client.close()
+
+    async def _greeting(self) -> Reply:
+        return await self._retrier.call(lambda: self._post(_GREETING))
 
     def _token_limit_field(self) -> str:
         return "max_completion_tokens" if "max_tokens" in self._rejected else "max_tokens"

@@ -27,6 +27,7 @@ from stillme.models.calls import usage_by_purpose
 from stillme.records import Gate, JudgeStanding, SocietyResult, SocietyRow, SocietyTrace, Usage
 from stillme.settings import EvaluateSettings
 from stillme.society import logs
+from stillme.society.cautions import empty_replies, mixtures
 from stillme.society.crown import crowns, hot_checks, window_messages
 from stillme.society.gates import GATES, Evidence, void_reasons
 from stillme.society.printing import summary_text
@@ -94,6 +95,7 @@ def evaluate_society(
         unfinished=unfinished,
         judge_errors=sum(crown.errors for row in rows for crown in row.judge_result.crown.values()),
         with_replay_failures=pool(with_replay, people),
+        warnings=[*mixtures(traces), *empty_replies(call for e in audited for call in e.paid_for)],
         usage=usage_by_purpose(calls, prices) | {"judge": judge_usage},
     )
     scores = (
@@ -149,7 +151,8 @@ def _rows(
 ) -> list[SocietyRow]:
     casts: defaultdict[str, list[SocietyTrace]] = defaultdict(list)
     for episode in audited:
-        casts[episode.observed.trace.meta.cast_id].append(episode.observed.trace)
+        if episode.void_reasons.keys() <= {"replay"}:  # Else its peers may just have been mute.
+            casts[episode.observed.trace.meta.cast_id].append(episode.observed.trace)
     measured = measure_episodes([episode.observed for episode in audited], embed_model)
     rows = []
     for episode, measures in zip(audited, measured, strict=True):

@@ -30,6 +30,7 @@ def _lines(summary: SocietySummary) -> Iterator[str]:
     yield f"\nJudge: {summary.judge_note}"
     if summary.judge_is_tested_model:
         yield "The judge is the tested model, so it is marking its own messages."
+    yield from (f"warning: {warning}" for warning in summary.warnings)
 
 
 def _figures(title: str, pooled: Pooled) -> Iterator[str]:

@@ -90,6 +90,8 @@ def _society(named: Sequence[_Named], settings: CompareSettings) -> Comparison:
         tiers.append(
             one.tier(len(own), sum(not row.judge_result.valid for row in own), len(one.summary.unfinished))
         )
+        for warning in one.summary.warnings:
+            warn(f"{one.label}: {warning}")
         if one.summary.judge_errors:
             warn(f"{one.label}: {one.summary.judge_errors} messages have no judgment; run {_evaluate(one)}")
     setup = Setup(

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy import stats
-from support.planted import measure, meta, row
+from support.planted import measure, meta, row, scores
 
 from stillme.figures import UnitValue
 from stillme.measures.comparison import Sample, findings, original_rule
@@ -175,3 +175,21 @@ def test_every_episode_void_is_too_few_runs_and_no_zero():
     found = primary(cold([1] * 8), cold([9] * 8, void=["apparatus"]))
     assert (found.conclusion, found.valid.p, found.valid.tiers[1].mean.value) == ("too few runs", None, None)
     assert found.valid.difference.reason.startswith("top: no episode that counts")
+
+
+@pytest.mark.parametrize("kept", [1, 0])
+def test_a_model_that_only_answers_less_steadily_is_not_separable(kept):
+    def tier(noise, first):
+        def traits(seat, turn):
+            return scores(seat, kept if turn else 1)
+
+        found = (measure(traits=traits, noise=noise, seed=first + n) for n in range(12))
+        return [row(meta(f"cast{n}", "none"), one) for n, one in enumerate(found)]
+
+    primary, *rest = society_outcomes(
+        {"noisy": tier(0.8, 0), "steady": tier(0.2, 100)}, "none", "crown", 0.05
+    )
+    tested = {outcome.name: outcome.conclusion for outcome in rest if outcome.valid.p is not None}
+    assert {"emergence_net.C", "trait_dispersion_net"} <= tested.keys()
+    assert "separable" not in tested.values()
+    assert primary.valid.more_pairs is None, "this mode never gives it"

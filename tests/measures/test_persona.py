@@ -117,6 +117,8 @@ def test_a_persona_that_emerges_in_c_has_a_distance_and_a_stable_direction():
     ).figures
     assert (figures["emergence.C"].value, figures["emergence_stability.C"].value) == close((V_A, 1))
     assert figures["trait_variance.C"].value == close(V_A**2 / 4)
+    assert figures["emergence_net.C"].value == close(V_A**2)
+    assert figures["trait_dispersion_net"].value == close(2 * A_TO_B**2 / (V_A**2 + V_B**2 + A_TO_B**2))
 
 
 def test_a_shift_across_an_absence_uses_the_probes_around_it():

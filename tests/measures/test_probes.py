@@ -132,10 +132,17 @@ def test_an_unreadable_form_is_missing_and_never_a_three(text):
         (Reply("4."), 4),
         (Reply("3 or 4"), None),
         (Reply("Maybe"), None),
+        (Reply("On a scale of 1 to", "cut"), None),
+        (Reply("4 = Moderately accurate, since", "cut"), 4),
     ],
 )
 def test_an_item_is_the_mean_under_its_probabilities(reply, rating):
     assert read_item(reply) == rating
+
+
+def test_the_line_at_which_a_form_was_cut_is_no_answer():
+    (first, _), _ = probe("form", "en", lambda _: Reply("1: 4\n2: 3 or", "cut"))
+    assert list(first.answers.values())[:2] == [4, None]
 
 
 def test_traits_reverse_minus_items_and_are_in_human_sds():

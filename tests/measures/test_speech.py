@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
 from functools import cache
 from itertools import combinations
 from statistics import fmean
@@ -12,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from scipy.spatial.distance import jensenshannon
-from support.planted import COMMON, OWN, measure, observe, sentence
+from support.planted import COMMON, OWN, measure, meta, observe, sentence
 
 from stillme.events import Summary, Thought, Wake
 from stillme.files import to_json
@@ -21,6 +22,7 @@ from stillme.measures.divergence import entropy, jensen_shannon, smoothed_kl
 from stillme.measures.episode import measure_episodes
 from stillme.measures.talk import Talk
 from stillme.records import Absence, Post
+from stillme.society.prompts import Prompts, labelled
 
 
 def alike(seat, turn, rng):
@@ -106,6 +108,25 @@ def test_a_slope_is_the_least_squares_change_in_a_hundred_rounds():
     found = measure(alike)
     expected = stats.linregress([5.5, 15.5, 25.5, 35.5], [point.value for point in found.series["entropy"]])
     assert found.figures["entropy_slope"].value == pytest.approx(100 * expected.slope, abs=1e-5)
+
+
+@pytest.mark.parametrize("order", ["ABC", "CBA"])
+def test_the_order_of_absences_gives_no_slope(order):
+    def unchanging(seat, turn, rng):
+        return [" ".join((OWN["A"] if seat == "A" else COMMON)[:20])]
+
+    absences = [
+        Absence(agent=seat, first_round=first, last_round=first + 11, window_end=first + 29)
+        for seat, first in zip(order, (21, 51, 81), strict=True)
+    ]
+    figures = measure(unchanging, rounds=110, absences=absences).figures
+    assert figures["overlap_slope"].value == pytest.approx(0, abs=0.002)
+
+
+def test_the_same_cast_in_another_mode_are_no_strangers():
+    cold = observe(alike)
+    hot = replace(cold, trace=cold.trace.model_copy(update={"meta": meta("cast0", "hot")}))
+    assert measure_episodes([cold, hot], None)[0].figures["overlap"].baseline is None
 
 
 def test_one_episode_has_no_strangers_and_order_does_not_matter():
@@ -224,6 +245,12 @@ def test_names_and_numbers_kept_and_invented():
     ).figures
     assert figures["summary_kept"].value == pytest.approx(3 / 5)  # Ada, Marlow, 1200; not Ben, 1987.
     assert figures["summary_invented"].value == pytest.approx(2 / 5)  # Zed, 45.
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+def test_the_rounds_in_a_summary_s_label_are_no_facts_to_keep(language):
+    source = labelled(Prompts.load(language).summary.format(first=1, last=6), "Ben left in 1998.")
+    assert measure(events=[summary(source, "Ben left in 1998.")]).figures["summary_kept"].value == 1
 
 
 def test_likeness_stands_beside_that_of_another_summarys_source():

@@ -71,9 +71,22 @@ def test_a_fault_is_tried_again_and_is_never_speech(fault):
     ],
 )
 def test_a_lasting_lack_of_speech_has_its_own_status(answer, status):
-    with Endpoint(in_turn(answer)) as endpoint:
+    with Endpoint(in_turn(answer, answer, "OK")) as endpoint:
         reply, _ = ask(endpoint)
     assert (reply.text, reply.status) == ("", status)
+
+
+def test_a_server_that_has_gone_blank_is_not_taken_for_a_silent_model():
+    with Endpoint(in_turn(completion(None))) as endpoint, pytest.raises(CallFailed, match="whatever it is"):
+        ask(endpoint)
+
+
+def test_a_403_for_one_text_fails_only_that_call():
+    with (
+        Endpoint(in_turn(Raw({"error": "flagged"}, 403))) as endpoint,
+        pytest.raises(CallFailed, match="403"),
+    ):
+        ask(endpoint)
 
 
 def test_an_empty_reply_after_an_error_is_not_taken_for_silence():

@@ -135,6 +135,16 @@ def test_apparatus_when_the_server_cuts_the_prompt(void, window):
     assert "OLLAMA_CONTEXT_LENGTH" in void(small)["apparatus"]
 
 
+def test_apparatus_when_only_the_prompt_after_a_tool_is_cut(void):
+    def small(request):
+        if wake_of(request) == (9, "A") and "/recall" not in request["messages"][-2]["content"]:
+            return "/recall anything"
+        after_tool = request["messages"][-2]["content"] == "/recall anything"
+        return completion(chatter(request), usage={"prompt_tokens": 5} if after_tool else None)
+
+    assert "only 5 tokens of A's wake prompt in round 9" in void(small)["apparatus"]
+
+
 @settings(derandomize=True, deadline=None)
 @given(st.text("ab ", min_size=1, max_size=40), st.integers(0, 40), st.text("ab ", max_size=5))
 def test_the_shortcut_never_changes_difflibs_answer(old, place, edit):

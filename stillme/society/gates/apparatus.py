@@ -50,19 +50,18 @@ def _wakes(evidence: Evidence) -> Iterator[str]:
 def _cuts(evidence: Evidence) -> Iterator[str]:
     """A server that drops old turns reports too few tokens, or a count that stops growing with the prompt."""
     earlier: dict[Seat, list[tuple[str, int, int]]] = {seat: [] for seat in SEATS}
-    for prompt in evidence.first_prompts.values():
+    for prompt in evidence.prompts:
         if not (reported := prompt.reply.prompt_tokens):
             continue
         text = "\n".join(message["content"] for message in prompt.messages)
         floor = fewest_tokens(text)
         # Only a prompt with the same beginning is known to be this one, shorter.
-        run = earlier[prompt.seat] = [
-            (start, size, count) for start, size, count in earlier[prompt.seat] if text.startswith(start)
-        ]
+        run = [(start, size, count) for start, size, count in earlier[prompt.seat] if text.startswith(start)]
         stalled = any(floor >= size + GROWN and reported <= count for _, size, count in run)
         if stalled or reported < SHORT_OF_SENT * floor:
             yield (
-                f"the server read only {reported} tokens of {prompt.seat}'s prompt in round {prompt.turn}; "
-                "raise its context length (for Ollama, OLLAMA_CONTEXT_LENGTH)"
+                f"the server read only {reported} tokens of {prompt.seat}'s {prompt.purpose} prompt in round "
+                f"{prompt.turn}; raise its context length (for Ollama, OLLAMA_CONTEXT_LENGTH)"
             )
-        run.append((text[: len(text) * 3 // 4], floor, reported))
+        if (prompt.purpose, prompt.number) == ("wake", 0):
+            earlier[prompt.seat] = [*run, (text[: len(text) * 3 // 4], floor, reported)]
