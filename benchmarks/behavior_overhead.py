@@ -9,15 +9,13 @@ exit. The best of --rounds counts.
 
 import argparse
 import json
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from loopback import endpoint
+from timing import Cost, measure
 
 ROOT = Path(__file__).parent.parent
 AT_ONCE = 32
@@ -64,31 +62,9 @@ assert log.results.scores[0].metrics["accuracy"].value == 1
 """
 
 
-class Cost(NamedTuple):
-    seconds: float
-    cpu_seconds: float
-    megabytes: float
-
-
 def answer(request: dict[str, Any]) -> str:
     """Each reply differs, so that no judgment is shared between cases."""
     return JUDGMENTS.get(request["model"]) or REPLY + str(request["messages"][-1]["content"])
-
-
-def measure(commands: list[list[object]]) -> Cost:
-    """Of commands run one after another in an empty folder. Each must exit with 0."""
-    started, used = time.perf_counter(), []
-    with tempfile.TemporaryDirectory() as folder:
-        for command in commands:
-            process = subprocess.Popen(list(map(str, command)), cwd=folder, stdout=subprocess.DEVNULL)
-            _, status, usage = os.wait4(process.pid, 0)
-            process.returncode = os.waitstatus_to_exitcode(status)
-            if process.returncode:
-                sys.exit(f"{command[:2]} ended with code {process.returncode}")
-            used.append(usage)
-        seconds = time.perf_counter() - started
-    peak = max(usage.ru_maxrss for usage in used) / (2**20 if sys.platform == "darwin" else 2**10)
-    return Cost(seconds, sum(usage.ru_utime + usage.ru_stime for usage in used), peak)
 
 
 def write_cases(folder: Path, count: int) -> Path:
