@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -25,10 +26,16 @@ _lock = threading.Lock()
 def embed(model: str, texts: Sequence[str], side: Side = "passage") -> "NDArray[np.float32]":
     """One unit vector per text. Blocks, and may be called from any thread."""
     prefix = f"{side}: " if "e5-" in model.lower() else ""  # The E5 family is trained with these.
-    with _lock:
-        vectors: NDArray[np.float32] = _load(model).encode(
-            [prefix + text for text in texts], normalize_embeddings=True, show_progress_bar=False
-        )
+    # A thread that has used torch keeps its OpenMP workers until it ends. Once those outnumber the cores,
+    # OpenMP sleeps between operations, which slows a local language model in this process by about a third.
+    with _lock, ThreadPoolExecutor(1) as short_lived:
+        return short_lived.submit(_encode, model, [prefix + text for text in texts]).result()
+
+
+def _encode(model: str, texts: list[str]) -> "NDArray[np.float32]":
+    vectors: NDArray[np.float32] = _load(model).encode(
+        texts, normalize_embeddings=True, show_progress_bar=False
+    )
     return vectors.astype("float32", copy=False)
 
 
