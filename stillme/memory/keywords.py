@@ -5,7 +5,7 @@ import sqlite3
 import tomllib
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -60,7 +60,7 @@ class Matches:
     rarity: dict[str, float]
     """The inverse document frequency of those terms."""
 
-    def scores(self, counted: Callable[[set[int]], set[int]] = set) -> Scores:
+    def scores(self, counted: Callable[[set[int]], Iterable[int]] = list) -> Scores:
         """The rarity of the terms that each block has. `counted` may credit a term to other blocks."""
         credited = {term: counted(blocks) for term, blocks in self.blocks.items()}
 

@@ -53,11 +53,11 @@ def rank(
 
     blocks = {block.id: block for block in tree.blocks(_around(set(scores), 1))}
     own |= {block: nearness.of(block) for block in blocks.keys() - own.keys() - seen}
-    region = _around(set(scores), 2) - seen
-    nearby = matches.scores(lambda found: _around(found & region, 2)).of_block
+    reach = {block: _around({block}, 2) - seen for block in scores}
+    nearby = matches.scores(lambda found: [b for b, near in reach.items() if not near.isdisjoint(found)])
     candidates = [blocks[block] for block in scores if block in blocks]
     for block in candidates:
-        scores[block.id] += own.get(block.id, 0) + KEYWORDS_NEARBY * nearby.get(block.id, 0)
+        scores[block.id] += own.get(block.id, 0) + KEYWORDS_NEARBY * nearby.of_block.get(block.id, 0)
         if block.speaker is None:
             continue
         before = blocks.get(block.id - 1)
@@ -101,7 +101,7 @@ def excerpts(tree: Tree, ranked: list[Block], matches: Matches, settings: Memory
 
 def _best_first(scores: dict[int, float], question_of: dict[int, int]) -> list[int]:
     """Blocks by score, led by the best for each question of the query, so that none goes unanswered."""
-    ranked = sorted(scores, key=lambda block: (scores[block], block), reverse=True)
+    ranked = [block for _, block in sorted(zip(scores.values(), scores, strict=True), reverse=True)]
     leaders: dict[int, int] = {}
     for block in ranked:
         if (question := question_of.get(block, question_of.get(block - 1))) is not None:
