@@ -92,12 +92,13 @@ class OpenModel:
         return await self._model.complete(request)
 
     def pins(self) -> dict[str, object]:
-        """What a manifest pins for this model."""
+        """What a manifest pins for this model. A dtype is the same pin whether asked for or chosen."""
+        adaptations = self._model.adaptations()
         return {
             "backend": self.choice.backend,
             "revision": self.info.revision,
-            "extra": self.choice.extra,
-            "adaptations": self._model.adaptations(),
+            "extra": {key: value for key, value in self.choice.extra.items() if key not in adaptations},
+            "adaptations": adaptations,
         }
 
 

@@ -16,10 +16,12 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTra
 
 from stillme.chat import Request
 from stillme.errors import BadInput, CallFailed
+from stillme.models.choice import ModelChoice, open_model
 from stillme.models.local import LocalModel, engine
 from stillme.models.local import network as networks
 from stillme.models.local.attention import Cache, Caches, Span, attend
 from stillme.models.local.template import Template
+from stillme.settings import EndpointSettings
 
 TURNS = "{% for m in messages %}<|start|>{{ m.role }}\n{{ m.content }}<|end|>{% endfor %}"
 CHAT = TURNS + "<|start|>assistant:"
@@ -346,6 +348,17 @@ def test_work_stops_in_the_middle_of_a_prompt(tmp_path, monkeypatch, steps, arch
 def test_a_wrong_extra_is_refused_by_name(extra):
     with pytest.raises(BadInput, match=next(iter(extra))):
         LocalModel("any", extra=extra)
+
+
+def test_naming_the_dtype_that_another_machine_chose_gives_its_pins(llama, monkeypatch):
+    async def pins(extra, is_good_at_bfloat16):
+        monkeypatch.setattr(networks, "_is_good_at_bfloat16", lambda _: is_good_at_bfloat16)
+        async with open_model(ModelChoice(llama, EndpointSettings(), extra, None)) as model:
+            return model.pins()
+
+    first = asyncio.run(pins({}, True))
+    assert asyncio.run(pins({}, False)) != first
+    assert asyncio.run(pins({"dtype": "bfloat16"}, False)) == first
 
 
 def test_a_model_that_cannot_chat_or_lacks_weights_is_refused(tmp_path):
