@@ -27,7 +27,7 @@ class Estimate:
     def __str__(self) -> str:
         return (
             f"about {self.wakes + self.summaries + self.probes:,} calls "
-            f"({self.wakes:,} wakes, {self.summaries:,} summaries, {self.probes:,} probes), "
+            f"(wakes {self.wakes:,}, summaries {self.summaries:,}, probes {self.probes:,}), "
             f"{self.prompt_tokens:,} prompt tokens and {self.completion_tokens:,} reply tokens"
         )
 
