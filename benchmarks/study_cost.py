@@ -1,8 +1,8 @@
-"""What one more standard episode adds to a study, with probes and embeddings on and an instant endpoint.
+"""What one standard episode costs beyond its calls, with probes and embeddings on and an instant endpoint.
 
 python benchmarks/study_cost.py
 
-Each figure is the difference between a run of 10 episodes and a run of 2, over 8.
+Start-up is counted, so an episode of a long study takes somewhat less CPU.
 """
 
 import random
@@ -17,8 +17,6 @@ from timing import measure
 
 from stillme.measures.probes import FORM_TOKENS
 
-FEW, MANY = 2, 10
-
 
 def answer(request: dict[str, Any]) -> str:
     if request["max_tokens"] != FORM_TOKENS:
@@ -27,11 +25,10 @@ def answer(request: dict[str, Any]) -> str:
     return "\n".join(f"{item}. {draw.randint(1, 5)}" for item in range(1, 21))
 
 
-def costs(episodes: int, url: str) -> dict[str, float]:
+def costs(url: str) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as root:
         common = ["--test_model", "m", "--base_url", url, "--output_root", root]
-        plan = ["--limit", episodes, "--sandbox", "off"]
-        run = measure([[sys.executable, ROOT / "get_response.py", *plan, *common]])
+        run = measure([[sys.executable, ROOT / "get_response.py", "--sandbox", "off", *common]])
         evaluation = measure([[sys.executable, ROOT / "evaluate.py", "--judge_model", "builtin", *common]])
 
         def megabytes(pattern: str) -> float:
@@ -40,7 +37,6 @@ def costs(episodes: int, url: str) -> dict[str, float]:
         return {
             "CPU seconds of get_response.py": run.cpu_seconds,
             "CPU seconds of evaluate.py": evaluation.cpu_seconds,
-            "MB of memory in evaluate.py": evaluation.megabytes,
             "MB on disk": megabytes("*"),
             "MB of that in SQLite files": megabytes("*.sqlite"),
             "MB of that in merge.jsonl": megabytes("merge.jsonl"),
@@ -49,9 +45,8 @@ def costs(episodes: int, url: str) -> dict[str, float]:
 
 def main() -> None:
     with endpoint(answer) as url:
-        few, many = costs(FEW, url), costs(MANY, url)
-    for name in few:
-        print(f"{(many[name] - few[name]) / (MANY - FEW):6.1f}  {name}")
+        for name, cost in costs(url).items():
+            print(f"{cost:6.1f}  {name}")
 
 
 if __name__ == "__main__":
