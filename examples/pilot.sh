@@ -7,7 +7,6 @@
 set -eu
 
 python=${PYTHON:-.venv/bin/python}
-episodes=${1:-6}
 root=outputs/pilot
 
 # The prediction is about cards that hold that to be remembered is to exist.
@@ -15,7 +14,9 @@ mkdir -p $root
 grep '"stance": "remembered"' role-card/shipped/en.jsonl >$root/cards.jsonl
 
 folders=
-for size in 135M 360M 1.7B; do
+for tier in 135M:6 360M:6 1.7B:3; do
+    size=${tier%:*}
+    episodes=${1:-${tier#*:}}
     model=HuggingFaceTB/SmolLM2-$size-Instruct
     "$python" get_response.py --test_model $model --test_model_backend local --output_root $root \
         --protocol examples/pilot.toml --role_card_path $root/cards.jsonl --limit "$episodes" --mode cold \
