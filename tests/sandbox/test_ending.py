@@ -122,8 +122,9 @@ def test_the_code_is_not_root_on_the_host_and_its_loss_is_a_failed_call(sandbox)
         await asyncio.to_thread(wait_until, call.daemons)
         assert 0 not in {daemon.stat().st_uid for daemon in call.daemons()}
         for process in processes_naming(call.mark):
-            if (process / "cmdline").read_bytes().startswith(b"/usr/bin/python3"):
-                os.kill(int(process.name), signal.SIGKILL)
+            with suppress(FileNotFoundError, ProcessLookupError):  # The first kill takes others with it.
+                if (process / "cmdline").read_bytes().startswith(b"/usr/bin/python3"):
+                    os.kill(int(process.name), signal.SIGKILL)
         with pytest.raises(CallFailed, match=f"The {sandbox.name} sandbox failed"):
             await task
 
