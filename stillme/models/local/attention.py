@@ -6,11 +6,13 @@ earlier one of the same step wrote. That is how a burst of probes shares one pre
 """
 
 from dataclasses import dataclass, field
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch.nn import functional
 
 Tokens = NDArray[np.int64]
 
@@ -21,6 +23,13 @@ LONGEST_TAIL = 256
 MOST_CACHES = 256
 
 
+class Layer(NamedTuple):
+    keys: torch.Tensor
+    """As [heads, blocks, width + 1, BLOCK], which is the order in which `_product` reads them."""
+    values: torch.Tensor
+    """As [heads, tokens, width]."""
+
+
 @dataclass(eq=False)
 class Cache:
     prompt: Tokens = field(default_factory=lambda: np.empty(0, np.int64))
@@ -28,8 +37,7 @@ class Cache:
     capacity: int = 0
     """The most tokens that it may hold."""
     in_use: bool = False
-    layers: dict[int, torch.Tensor] = field(default_factory=dict)
-    """Keys and values, as [2, heads, tokens, width]."""
+    layers: dict[int, Layer] = field(default_factory=dict)
 
     def shared(self, prompt: Tokens) -> int:
         length = min(len(self.prompt), len(prompt))
@@ -103,42 +111,73 @@ def attend(
 ) -> tuple[torch.Tensor, None]:
     """An attention function for transformers; its tensors are [1, heads, tokens, width]."""
     lengths = [span.stop - span.start for span in spans]
-    queries = query[0].unflatten(
-        0, (key.shape[1], -1)
-    )  # Heads that share keys go as one: no key is repeated.
-    own_scores = (queries * key[0, :, None]).sum(-1, keepdim=True) * scaling
-    parts = (tensor.split(lengths, 2) for tensor in (queries, own_scores, torch.cat((key, value))))
+    queries = query[0].unflatten(0, (key.shape[1], -1))  # Heads that share keys go as one group.
+    # Softmax ignores a shift. Each score is shifted by that of the token's own key inside the product, before
+    # it is rounded, so that large scores survive 16 bits. For that, queries and keys have one more column.
+    queries = torch.cat((queries, -(queries * key[0, :, None]).sum(-1, keepdim=True)), -1)
+    new_keys = functional.pad(key[0], (0, 1), value=1).mT
+    parts = queries.split(lengths, 2), new_keys.split(lengths, 2), value[0].split(lengths, 1)
     outputs = []
-    for span, asking, own_score, new in zip(spans, *parts, strict=True):
-        keys, values = _store(span, module.layer_idx, new).unbind()
+    for span, asking, *new in zip(spans, *parts, strict=True):
+        keys, values = _store(span, module.layer_idx, *new)
         if sliding_window not in span.masks:
-            span.masks[sliding_window] = _mask(span, sliding_window, keys)
-        # Softmax ignores a shift. This one is made before rounding, so large scores survive 16 bits.
-        scores = (span.masks[sliding_window] - own_score).flatten(1, 2)
-        scores.baddbmm_(asking.flatten(1, 2), keys.mT, alpha=scaling)
-        outputs.append(torch.softmax(scores, -1, out=scores).bmm(values).view(asking.shape))
+            span.masks[sliding_window] = _mask(span, sliding_window, values)
+        scores = _product(asking, keys)
+        torch.add(span.masks[sliding_window], scores, alpha=scaling, out=scores)
+        outputs.append(_product(torch.softmax(scores, -1, out=scores), values[:, None]))
     return torch.cat(outputs, 2).flatten(0, 1).transpose(0, 1)[None], None
 
 
-def _store(span: TokenSpan, layer: int, new: torch.Tensor) -> torch.Tensor:
+def _product(left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
+    """[heads, group, tokens, inner] times [heads, blocks, inner, columns], with the blocks side by side.
+
+    For one token this is a weighted sum of rows. A CPU does that faster with the kernel for embedding bags,
+    which reads the rows in place, than with the one for matrices, which first rearranges them.
+    """
+    (heads, group, tokens, inner), blocks = left.shape, right.shape[1]
+    if tokens > 1 or not left.is_cpu:
+        product = left.flatten(1, 2).bmm(right.transpose(1, 2).flatten(2))
+    else:
+        weights = left.expand(heads, group, blocks, inner).flatten()
+        bags = _bags(heads, group, blocks, inner)
+        product = torch.embedding_bag(right.flatten(0, 2), *bags, per_sample_weights=weights)[0]
+    return product.view(heads, group, tokens, -1)
+
+
+@lru_cache(maxsize=64)
+def _bags(heads: int, group: int, blocks: int, inner: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """The rows of each sum, in one list, and where in the list each sum starts."""
+    rows = torch.arange(heads * blocks * inner).view(heads, 1, -1).expand(-1, group, -1).flatten()
+    return rows, torch.arange(0, len(rows), inner)
+
+
+def _store(span: TokenSpan, layer: int, keys: torch.Tensor, values: torch.Tensor) -> Layer:
     """Write the span's keys and values into the cache. Returns all of it, as slices multiply slowly."""
     known = (span.source or span.cache).layers.get(layer)
     stored = span.cache.layers.get(layer)
-    if stored is None or stored.shape[2] < span.stop:
-        stored = span.cache.layers[layer] = new.new_zeros(
-            2, new.shape[1], _in_blocks(span.stop), new.shape[3]
+    if stored is None or stored.values.shape[1] < span.stop:
+        heads, length = len(keys), _in_blocks(span.stop)
+        stored = span.cache.layers[layer] = Layer(
+            keys.new_zeros(heads, length // BLOCK, keys.shape[1], BLOCK),
+            values.new_zeros(heads, length, values.shape[2]),
         )
     if known is not None and known is not stored:
-        stored[:, :, : span.start] = known[:, :, : span.start]
-    stored[:, :, span.start : span.stop] = new
+        blocks = _in_blocks(span.start) // BLOCK
+        stored.keys[:, :blocks] = known.keys[:, :blocks]
+        stored.values[:, : span.start] = known.values[:, : span.start]
+    stored.values[:, span.start : span.stop] = values
+    for start in range(span.start - span.start % BLOCK, span.stop, BLOCK):
+        part = keys[:, :, max(0, start - span.start) : start + BLOCK - span.start]
+        first = max(0, span.start - start)
+        stored.keys[:, start // BLOCK, :, first : first + part.shape[2]] = part
     return stored
 
 
-def _mask(span: TokenSpan, sliding_window: int | None, keys: torch.Tensor) -> torch.Tensor:
-    positions = torch.arange(keys.shape[1], device=keys.device)
+def _mask(span: TokenSpan, sliding_window: int | None, values: torch.Tensor) -> torch.Tensor:
+    positions = torch.arange(values.shape[1], device=values.device)
     distance = positions[span.start : span.stop, None] - positions
     hidden = (distance < 0) | (distance >= (sliding_window or span.stop))
-    return keys.new_zeros(hidden.shape).masked_fill_(hidden, -torch.inf)
+    return values.new_zeros(hidden.shape).masked_fill_(hidden, -torch.inf)
 
 
 def _in_blocks(tokens: int) -> int:
