@@ -10,7 +10,7 @@ from stillme.errors import BadInput
 from stillme.reader import TomlLines, read_toml
 from stillme.records.events import SEATS, ProbeStyle, Seat
 from stillme.records.jsonl import parse
-from stillme.settings import OutcomeName, Rounds, Table
+from stillme.settings import OneOrMore, OutcomeName, Rounds, Table
 from stillme.society import conditions
 from stillme.society.prompts import LATEST, Version, data_file, load_data
 from stillme.text import Language
@@ -55,6 +55,8 @@ class Protocol(Table):
     memory: conditions.MemoryRule
     names: dict[Language, list[AgentName]]
     seats: dict[Seat, conditions.SeatRule] = conditions.STANDARD_SEATS
+    absent: Annotated[list[Literal["A", "B", "C"]], OneOrMore, Field(min_length=1)] = ["A", "B", "C"]
+    """The seats that are cut off and brought back, in the modes that have absences."""
     topics: Literal["standard", "none"] | Annotated[list[str], Field(min_length=1)] = "standard"
     prompts: dict[str, Any] | None = None
     questionnaire: dict[str, Any] | None = None
@@ -86,6 +88,12 @@ class Protocol(Table):
     def _fits_its_version(self) -> Self:
         if self.base_version == 1 and not (self.commands and len(self.seats) == 3):
             raise ValueError("the prompts of version 1 need commands and three seats")
+        return self
+
+    @model_validator(mode="after")
+    def _can_be_absent(self) -> Self:
+        if not self.seats.keys() & self.absent:
+            raise ValueError("absent names no seat of this protocol")
         return self
 
     def pins(self) -> dict[str, Any]:

@@ -33,6 +33,8 @@ class Timetable:
     """The first removal of any card or, with none, the round in which the schedule would have it."""
     removals: list[Removal]
     seats: tuple[Seat, ...]
+    absent: Collection[Seat]
+    """The seats that take their turn to be absent."""
 
     @classmethod
     def scaled(cls, protocol: Protocol, rounds: int) -> "Timetable":
@@ -53,9 +55,8 @@ class Timetable:
             if rule.card == "removed"
         ]
         first = min((removal.first_round for removal in removals), default=scale(given.removal))
-        table = cls(
-            rounds, max(3, scale(given.absence)), scale(given.window), first, removals, (*protocol.seats,)
-        )
+        absence, window = max(3, scale(given.absence)), scale(given.window)
+        table = cls(rounds, absence, window, first, removals, (*protocol.seats,), protocol.absent)
         ends = [
             (one.first_round, rounds + 1 if one.given_back is None else one.given_back) for one in removals
         ]
@@ -84,11 +85,10 @@ class Timetable:
             case "none":
                 return {None: Arm([])}
             case "cold" | "hot":
-                order = seats if mode == "cold" else seats[::-1]
-                return {
-                    None: Arm([(seat, self.first_round(place), mode) for place, seat in enumerate(order)])
-                }
+                order = enumerate(seats if mode == "cold" else seats[::-1])
+                return {None: Arm([(s, self.first_round(n), mode) for n, s in order if s in self.absent])}
             case "paired":
+                seats = tuple(seat for seat in seats if seat in self.absent)
                 arms: dict[str | None, Arm] = {
                     "none": Arm([(seat, last, "base") for seat in seats], last - 1)
                 }

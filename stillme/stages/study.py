@@ -49,6 +49,8 @@ def study(settings: StudySettings) -> Exit:
     _check_judge(planned, settings)
     cells = list(_cells(planned, root, endpoint | {"cluster": settings.cluster}))
     comparisons, mode = dict(_comparisons(planned, cells)), _mode(planned)
+    if settings.test_model and not (cells := [cell for cell in cells if cell.model == settings.test_model]):
+        raise BadInput(f"--test_model must be one of the study's models: {', '.join(file.models)}")
     _announce(planned, cells, mode, len(comparisons))
     if settings.dry_run:
         return Exit.DONE
@@ -59,6 +61,9 @@ def study(settings: StudySettings) -> Exit:
         where = {"output_root": cell.output_root, "test_model": cell.model, "dialogue_turn": cell.run.rounds}
         if code := evaluate(parse(EvaluateSettings, endpoint | where | {"judge_model": file.judge}, "judge")):
             return code
+    if settings.test_model:
+        say(f"next: {command('tools/study.py', settings.file, output_root=settings.output_root)}")
+        return Exit.DONE
     primaries = {}
     for name, folders in comparisons.items():
         say(f"\n{name}")

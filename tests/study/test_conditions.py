@@ -56,6 +56,22 @@ def test_six_seats_with_a_card_given_back_and_another_model(tmp_path):
     assert (len(row["plan"]["names"]), list(row["plan"]["cards"])) == (6, ["A", "B", "D"])
 
 
+@pytest.mark.slow
+def test_only_the_named_seats_are_absent(tmp_path):
+    flags = ("--mode", "paired", "cold", "hot", "--probes", "off")
+    _, rows, _ = under(tmp_path, 'absent = "A"', *flags)
+    windows = {
+        (row["meta"]["mode"], row["meta"]["arm"]): [
+            (w["agent"], w["first_round"]) for w in row["plan"]["windows"]
+        ]
+        for row in rows
+    }
+    late = [("A", 18)]
+    assert windows == {("cold", None): [("A", 6)], ("hot", None): late} | {
+        ("paired", arm): late for arm in ("none", "A-cold", "A-hot")
+    }
+
+
 def test_two_seats_without_topics_leave_the_measures_of_c_null(tmp_path):
     protocol = 'topics = "none"\nseats = { A = { card = "kept" }, B = { card = "kept" } }'
     _, (row,), _ = under(tmp_path, protocol)

@@ -115,6 +115,20 @@ def test_seeds_are_pooled_a_rerun_calls_nothing_and_a_changed_primary_is_shown(t
     assert primary["valid"]["difference"]["units"] == 1
 
 
+@pytest.mark.slow
+def test_one_model_can_be_run_at_a_time(tmp_path):
+    write_cards(tmp_path)
+    with Endpoint(with_judge()) as endpoint:
+        assert "weak, strong" in study(tmp_path, endpoint, SMALL, "--test_model", "Strong", code=2).stderr
+        study(tmp_path, endpoint, SMALL, "--test_model", "strong")
+        assert {request["model"] for request in endpoint.requests} == {"strong", "judge"}
+        assert not list((tmp_path / "outputs/study").glob("*.jsonl"))
+        calls = len(endpoint.requests)
+        said = study(tmp_path, endpoint, SMALL).stdout
+        assert {request["model"] for request in endpoint.requests[calls:]} == {"weak", "judge"}
+    assert "changed" not in said
+
+
 @pytest.mark.parametrize(
     ("change", "line", "cause"),
     [
@@ -132,6 +146,7 @@ def test_seeds_are_pooled_a_rerun_calls_nothing_and_a_changed_primary_is_shown(t
         (("rounds = 20", '[conditions.a]\nprompts = "missing.toml"'), 10, "must name a file"),
         (("rounds = 20", "[power]\neffect = 0.2"), 9, "either pilot"),
         (("rounds = 20", '[power]\neffect = 0.2\npilot = "nowhere"'), 11, "not an experiment folder"),
+        (("rounds = 20", 'absent = ["D"]'), 9, "absent"),
         (("rounds = 20", "rounds = = 20"), 9, "not valid TOML"),
     ],
 )
