@@ -94,11 +94,16 @@ def _load(model: str) -> Any:
     from sentence_transformers import SentenceTransformer
     from transformers.utils import logging
 
+    from stillme.models.onednn import lay_out, suitable_layers
+
     logging.disable_progress_bar()
     logging.set_verbosity_error()
     try:
-        return SentenceTransformer(model)
+        encoder = SentenceTransformer(model)
     except (OSError, ValueError) as error:
         raise BadInput(
             f"cannot load the embedding model {model}: {clip(one_line(str(error)), 200)}"
         ) from error
+    for linear in suitable_layers(encoder):
+        lay_out(linear)
+    return encoder

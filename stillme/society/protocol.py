@@ -129,9 +129,10 @@ def build_protocol(
     merged = load_data("standard", version)
     for key, value in given.items():
         if key in _FILE_READERS:
-            if not (isinstance(value, str) and (folder / value).is_file()):
+            file = folder / str(value).replace("{language}", language)
+            if not file.is_file():
                 raise BadInput(f"{where([key])}: {key} must name a file, and {value} is none")
-            value = _FILE_READERS[key](folder / value, language)
+            value = _FILE_READERS[key](file, language)
         tables = isinstance(value, dict) and isinstance(merged.get(key), dict)
         merged[key] = merged[key] | value if tables else value
     protocol = parse(Protocol, merged | {"base_version": version}, where)

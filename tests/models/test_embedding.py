@@ -49,3 +49,17 @@ def test_the_end_of_a_long_chinese_text_moves_its_vector():
     model = embedding.DEFAULT_EMBED_MODEL["zh"]
     rocket, knee, query = embedding.embed(model, [*(start + end for end in endings), "火箭发射"])
     assert rocket @ query > knee @ query + 0.1
+
+
+@pytest.mark.slow
+def test_the_faster_layout_gives_the_librarys_own_vectors():
+    from sentence_transformers import SentenceTransformer
+
+    model, texts = (
+        embedding.DEFAULT_EMBED_MODEL["en"],
+        ["I tune pianos.", "We farm oysters on the tidal flats."],
+    )
+    plain = SentenceTransformer(model).encode(
+        [f"passage: {text}" for text in texts], normalize_embeddings=True
+    )
+    assert embedding.embed(model, texts) == pytest.approx(plain, abs=1e-5)

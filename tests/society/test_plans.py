@@ -94,6 +94,11 @@ def test_a_protocol_gives_only_what_differs_and_a_mistyped_key_is_named(tmp_path
         load_protocol(str(tmp_path / "mine.toml"))
 
 
+@pytest.mark.parametrize(("language", "asked"), [("en", "one short sentence"), ("zh", "简短的一句话")])
+def test_a_protocol_can_name_a_prompts_file_for_each_language(language, asked):
+    assert asked in load_protocol("first_look", language=language).prompts["cue"]
+
+
 def test_a_small_window_gets_less_context():
     assert APPARATUS.fitted_to(8192).memory.budget == 16_000
     assert APPARATUS.fitted_to(4096).memory.budget < 6_000

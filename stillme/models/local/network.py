@@ -12,6 +12,7 @@ from transformers.utils import logging
 
 from stillme.errors import BadInput
 from stillme.models.local.attention import attend
+from stillme.models.onednn import cpu_has, lay_out, suitable_layers
 
 PACKABLE = frozenset(
     {"gemma", "gemma3", "gemma3_text", "granite", "llama", "mistral", "mixtral", "olmo2", "phi3"}
@@ -46,7 +47,7 @@ def read_network(name: str, revision: str | None, dtype: str) -> Any:
 def _is_good_at_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return device.type != "cpu" or _cpu_has("avx512_bf16")
+    return device.type != "cpu" or cpu_has("avx512_bf16")
 
 
 def is_packable(config: Any) -> bool:
@@ -72,19 +73,7 @@ def cache_budget(network: Any) -> int:
 def prepare_for_packing(network: Any, closed: threading.Event) -> None:
     AttentionInterface.register("stillme", attend)
     network.set_attn_implementation("stillme")
-    needs = {torch.float32: "avx2", torch.bfloat16: "avx512_bf16"}.get(network.dtype)
-    if network.device.type == "cpu" and torch.backends.mkldnn.is_available() and _cpu_has(needs):
-        for module in network.modules():
-            if type(module) is torch.nn.Linear and not closed.is_set():
-                _lay_out_once(module)
-
-
-def _lay_out_once(linear: Any) -> None:
-    """Give oneDNN the weights in its own layout, as torch.compile does, to save it a copy at every step."""
-    weight = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), 32)
-    bias, linear.weight = linear.bias, None
-    linear.forward = lambda inputs: torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
-
-
-def _cpu_has(feature: str | None) -> bool:
-    return bool(torch.cpu.get_capabilities().get(feature))
+    for linear in suitable_layers(network):
+        if not closed.is_set():
+            lay_out(linear)
+            linear.weight = None  # Two copies might not fit in memory.
