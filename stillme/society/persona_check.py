@@ -51,7 +51,7 @@ def check_personas(settings: RunSettings, episodes: Sequence[Episode], *, dry_ru
     took = sum(row[1] == VERDICTS[1] for row in rows)
     say(f"\n{took} of {len(rows)} cards take on {settings.model.name}. In a match, 0 is chance and 1 first.")
     if unknown := sum(row[1] == VERDICTS[None] for row in rows):
-        say(f"For {unknown} cards the model answered too few of the questions to tell.")
+        say(f"For {unknown} of them, the model answered too few of the questions to tell.")
 
 
 async def _ask_all(

@@ -41,11 +41,11 @@ def _figures(title: str, pooled: Pooled) -> Iterator[str]:
     if cells := [cell for cell in pooled.crown if cell.stance is None]:
         yield f"\n{_crown_table(pooled)}"
     if replayed := sum(cell.replayed for cell in cells):
-        yield f"{replayed} return windows are void, since the agent repeated earlier messages."
+        yield f"Return windows that are void, since the agent repeated earlier messages: {replayed}."
     if left_out := sum(cell.left_out for cell in cells):
         yield f"{left_out} hot returns are left out: not shown to be talked about more than a cold one."
     if abstained := sum(cell.abstained for cell in cells):
-        yield f"The judge was unsure of {abstained} messages, which are left out of the rates."
+        yield f"Messages that the judge was unsure of, which are left out of the rates: {abstained}."
 
 
 def _crown_table(pooled: Pooled) -> str:
