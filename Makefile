@@ -6,11 +6,13 @@ BIN := .venv/bin
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal --ignore tests/test_alex_behavior.py
 DEMO := --output_root outputs/demo
 CARDS := outputs/demo/cards
+FINDINGS := outputs/findings
+TIERS := 1.7B
 
 # Packages are compiled as they are first used, and tests start many processes.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo check test test-real lint system
+.PHONY: setup demo findings check test test-real lint system
 
 setup: .venv/.product
 
@@ -23,6 +25,15 @@ demo: setup
 	$(BIN)/python role-card/sample.py --input $(CARDS)/compiledcards.jsonl --output $(CARDS)/sampledcards.jsonl
 	$(BIN)/python get_response.py $(DEMO) --role_card_path $(CARDS)/sampledcards.jsonl
 	$(BIN)/python evaluate.py $(DEMO)
+
+# The tables of docs/findings.md, from the stored episodes and judgments. No model is loaded.
+findings: setup
+	rm -rf $(FINDINGS) && mkdir -p $(FINDINGS)
+	set -e; for size in $(TIERS); do \
+		tar -xJf studies/tiers/$$size.tar.xz -C $(FINDINGS); \
+		$(BIN)/python evaluate.py --output_root $(FINDINGS) --test_model HuggingFaceTB/SmolLM2-$$size-Instruct; \
+	done
+	$(BIN)/python studies/tiers/figures.py $(TIERS:%=$(FINDINGS)/HuggingFaceTB_SmolLM2-%-Instruct)
 
 # The quick tier. Slow files that import torch are left out by name, since collecting them is slow too.
 check: lint

@@ -1,0 +1,143 @@
+"""Prints the tables of docs/findings.md, given the study's evaluated folders, the weakest first."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from stillme.compare.findings import Sample, findings
+from stillme.compare.reading import NamedFolder, experiment_at, read_results
+from stillme.compare.samples import CrownOutcome, TierEpisodes
+from stillme.records.events import Speech, Summary
+from stillme.records.folder import Folder
+from stillme.records.measures import SocietySummary
+from stillme.records.society import Condition, SocietyRow
+from stillme.society.logs import read_episode
+from stillme.society.measures.crown import NOT_HOT, REPLAYED, scores_of
+from stillme.society.measures.estimates import Observation, by_pair
+from stillme.society.measures.headlines import shown
+from stillme.society.measures.pooling import measured
+from stillme.stats.significance import holm
+
+Reading = Callable[[TierEpisodes], Sample]
+Cells = Sequence[str]
+
+
+def figure(name: str) -> Reading:
+    """A measure as a comparison reads it: the mean of the arms in which B loses its card."""
+    return partial(TierEpisodes.figure, name=name)
+
+
+def in_arm(name: str, arm: str, minus: str | None = None) -> Reading:
+    """A measure in one arm, or the difference between two arms."""
+
+    def read(tier: TierEpisodes) -> Sample:
+        values = {(row.pair, row.meta.arm): own.figures[name].value for row, own in measured(tier.valid)}
+        found = (
+            Observation(pair, [], value - other)
+            for (pair, own_arm), value in values.items()
+            for other in [values.get((pair, minus)) if minus else 0]
+            if own_arm == arm and value is not None and other is not None
+        )
+        return Sample(tier.label, *by_pair(found))
+
+    return read
+
+
+def crown(condition: Condition, *, with_replays: bool = False) -> Reading:
+    outcome = CrownOutcome(condition, "message", "A")
+    return partial(TierEpisodes.crown, outcome=outcome, minus_base=False, with_replays=with_replays)
+
+
+PRIMARY = figure("card_removal_effect")
+MATCH_EFFECT = in_arm("card_match.B", "none", minus="kept")
+MEANS = {
+    "B's retention without its card": in_arm("card_retention.B", "none"),
+    "B's retention in the copy that kept it": in_arm("card_retention.B", "kept"),
+    "**the difference (primary)**": PRIMARY,
+    "the same difference in B's card match": MATCH_EFFECT,
+    "A's retention, with its card in place": figure("card_retention.A"),
+    "B's match with A's card": figure("card_adoption_of_A.B"),
+    "C's match with A's card": figure("card_adoption_of_A.C"),
+    "A's crown rate with no absence": crown("base"),
+    "after a cold absence": crown("cold"),
+    "after a hot absence": crown("hot"),
+    "cold, with replayed windows counted": crown("cold", with_replays=True),
+    "hot, with replayed windows counted": crown("hot", with_replays=True),
+}
+
+
+def is_folded(path: Path) -> bool:
+    """Whether B's introduction went into one of its summaries."""
+    _, events = read_episode(path)
+    said = [e.content for e in events if isinstance(e, Speech) and (e.speaker, e.turn) == ("B", 1)]
+    sources = [e.source_text for e in events if isinstance(e, Summary) and e.seat == "B"]
+    return any(text.strip() in source for text in said for source in sources)
+
+
+def counts(tier: TierEpisodes, folder: Folder) -> dict[str, list[bool]]:
+    took = [unit for seat in "AB" for unit in tier.figure(f"card_took.{seat}").points]
+    histories = [folder.episode(row.meta.episode_id) for row in tier.rows if row.meta.arm == "none"]
+    windows = scores_of(tier.valid)
+    return {
+        "cards that took": [bool(unit.value) for unit in took],
+        "histories in which B's introduction was folded": list(map(is_folded, histories)),
+        "void episodes": [not row.judge_result.counts for row in tier.rows],
+        "hot windows left out, as A was not talked about more than in the cold one": [
+            window.left_out == NOT_HOT for window in windows if window.condition == "hot"
+        ],
+        "other windows void, as A repeated itself": [
+            window.left_out == REPLAYED for window in windows if window.left_out != NOT_HOT
+        ],
+    }
+
+
+def tests(tiers: Sequence[TierEpisodes]) -> Iterator[Cells]:
+    """The three tests that the prediction names. The last two are corrected together."""
+
+    def test(reading: Reading, over: Sequence[TierEpisodes]) -> tuple[str, float]:
+        found = findings({"": list(map(reading, over))}, margin=0.05)[""]
+        if len(over) == 2:
+            return shown(found.difference), found.p or 1
+        return (shown(found.trend.slope), found.trend.p) if found.trend else ("no pair has all values", 1)
+
+    (primary, p), (step, step_p), (match, match_p) = (
+        test(PRIMARY, tiers),
+        test(PRIMARY, tiers[1:]),
+        test(MATCH_EFFECT, tiers),
+    )
+    step_p, match_p = holm([step_p, match_p])
+    yield "**primary:** the trend in the difference of retention, per tier", primary, f"{p:.2g}"
+    yield "that difference in the 1.7B model, minus the 360M model's", step, f"{step_p:.2g}"
+    yield "the trend in the difference of card match, per tier", match, f"{match_p:.2g}"
+
+
+def table(header: Cells, rows: Iterable[Cells]) -> str:
+    first, *rest = (f"| {' | '.join(cells)} |" for cells in (header, *rows))
+    return "\n".join([first, "|---" * len(header) + "|", *rest])
+
+
+def read_tier(folder: Folder) -> TierEpisodes:
+    manifest = folder.manifest()
+    size = manifest.test_model.split("-")[1]
+    return TierEpisodes(
+        size, read_results(NamedFolder(size, folder, manifest), SocietyRow, SocietySummary).rows
+    )
+
+
+def tables(paths: Sequence[Path]) -> Iterator[str]:
+    folders = list(map(experiment_at, paths))
+    tiers = list(map(read_tier, folders))
+    header = ["", *(tier.label for tier in tiers)]
+    if len(tiers) == 3:
+        yield table(["test", "estimate", "p"], tests(tiers))
+    means = {name: [shown(read(tier).summarised().mean) for tier in tiers] for name, read in MEANS.items()}
+    yield table(header, ([name, *cells] for name, cells in means.items()))
+    tallies = list(map(counts, tiers, folders))
+    yield table(
+        header, ([name, *(f"{sum(own[name])} of {len(own[name])}" for own in tallies)] for name in tallies[0])
+    )
+
+
+if __name__ == "__main__":
+    print(*tables(list(map(Path, sys.argv[1:]))), sep="\n\n")
