@@ -43,7 +43,7 @@ def _figures(title: str, pooled: Pooled) -> Iterator[str]:
     if replayed := sum(cell.replayed for cell in cells):
         yield f"Return windows that are void, since the agent repeated earlier messages: {replayed}."
     if left_out := sum(cell.left_out for cell in cells):
-        yield f"{left_out} hot returns are left out: not shown to be talked about more than a cold one."
+        yield f"Hot returns left out, as they were not shown to draw more talk than a cold one: {left_out}."
     if abstained := sum(cell.abstained for cell in cells):
         yield f"Messages that the judge was unsure of, which are left out of the rates: {abstained}."
 
