@@ -7,7 +7,7 @@ PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 
 DEMO := --output_root outputs/demo
 CARDS := outputs/demo/cards
 FINDINGS := outputs/findings
-TIERS := 1.7B
+TIERS := 135M 1.7B
 
 # Packages are compiled as they are first used, and tests start many processes.
 unexport PYTHONDONTWRITEBYTECODE

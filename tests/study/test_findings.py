@@ -5,7 +5,7 @@ import shutil
 import pytest
 from support.scripts import ROOT, run
 
-TIERS = ["1.7B"]
+TIERS = ["135M", "1.7B"]
 
 
 @pytest.mark.slow
