@@ -28,17 +28,20 @@ def figure(name: str) -> Reading:
     return partial(TierEpisodes.figure, name=name)
 
 
+def _values_in(tier: TierEpisodes, name: str, arm: str) -> dict[str, float]:
+    episodes = measured(row for row in tier.valid if row.meta.arm == arm)
+    return {row.pair: value for row, own in episodes if (value := own.figures[name].value) is not None}
+
+
 def in_arm(name: str, arm: str, minus: str | None = None) -> Reading:
     """A measure in one arm, or the difference between two arms."""
 
     def read(tier: TierEpisodes) -> Sample:
-        values = {(row.pair, row.meta.arm): own.figures[name].value for row, own in measured(tier.valid)}
-        found = (
-            Observation(pair, [], value - other)
-            for (pair, own_arm), value in values.items()
-            for other in [values.get((pair, minus)) if minus else 0]
-            if own_arm == arm and value is not None and other is not None
-        )
+        values = _values_in(tier, name, arm)
+        if minus:
+            others = _values_in(tier, name, minus)
+            values = {pair: value - others[pair] for pair, value in values.items() if pair in others}
+        found = (Observation(pair, [], value) for pair, value in values.items())
         return Sample(tier.label, *by_pair(found))
 
     return read
