@@ -1,6 +1,8 @@
-"""Takes the README's picture: the top of an evaluated folder's report.
+"""Takes the pictures in docs/images: the top of a report or of a comparison.
 
-python benchmarks/report_picture.py outputs/MODEL/dialogue_turn=N
+python benchmarks/report_picture.py outputs/MODEL/dialogue_turn=N/report.html docs/images/report.png
+python benchmarks/report_picture.py studies/tiers/comparison.html docs/images/tiers.png \\
+    --down_to '#identity' --hide 'header, .answer'
 """
 
 import argparse
@@ -21,13 +23,16 @@ MARGIN = 16
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--output", type=Path, default=Path("docs/images/report.png"))
+    parser.add_argument("page", type=Path)
+    parser.add_argument("output", type=Path)
     parser.add_argument("--down_to", default="#identities, #thresholds", help="a CSS selector")
+    parser.add_argument("--hide", help="a CSS selector")
     flags = parser.parse_args()
     with chromium() as browser:
         page = browser.new_page(viewport={"width": WIDTH, "height": 800}, device_scale_factor=1.5)
-        page.goto((flags.folder / "report.html").resolve().as_uri())
+        page.goto(flags.page.resolve().as_uri())
+        if flags.hide:
+            page.locator(flags.hide).evaluate_all("found => found.forEach(one => one.style.display = 'none')")
         last = page.locator(flags.down_to).first.bounding_box()
         clip = {"x": 0, "y": MARGIN, "width": WIDTH, "height": last["y"] + last["height"] - MARGIN / 2}
         picture = Image.open(io.BytesIO(page.screenshot(full_page=True, clip=clip)))

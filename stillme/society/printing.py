@@ -40,10 +40,11 @@ def _figures(title: str, pooled: Pooled) -> Iterator[str]:
         yield f"\n{table(lines)}"
     if cells := [cell for cell in pooled.crown if cell.stance is None]:
         yield f"\n{_crown_table(pooled)}"
-    if replayed := sum(cell.replayed for cell in cells):
-        yield f"Return windows that are void, since the agent repeated earlier messages: {replayed}."
     if left_out := sum(cell.left_out for cell in cells):
         yield f"Hot returns left out, as they were not shown to draw more talk than a cold one: {left_out}."
+    if replayed := sum(cell.replayed for cell in cells):
+        which = "Other return" if left_out else "Return"
+        yield f"{which} windows that are void, since the agent repeated earlier messages: {replayed}."
     if abstained := sum(cell.abstained for cell in cells):
         yield f"Messages that the judge was unsure of, which are left out of the rates: {abstained}."
 

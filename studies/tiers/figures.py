@@ -13,7 +13,7 @@ from stillme.records.folder import Folder
 from stillme.records.measures import SocietySummary
 from stillme.records.society import Condition, SocietyRow
 from stillme.society.logs import read_episode
-from stillme.society.measures.crown import NOT_HOT, REPLAYED, scores_of
+from stillme.society.measures.crown import NOT_HOT, scores_of
 from stillme.society.measures.estimates import Observation, by_pair
 from stillme.society.measures.headlines import shown
 from stillme.society.measures.pooling import measured
@@ -81,16 +81,15 @@ def is_folded(path: Path) -> bool:
 def counts(tier: TierEpisodes, folder: Folder) -> dict[str, list[bool]]:
     took = [unit for seat in "AB" for unit in tier.figure(f"card_took.{seat}").points]
     histories = [folder.episode(row.meta.episode_id) for row in tier.rows if row.meta.arm == "none"]
-    windows = scores_of(tier.valid)
     return {
         "cards that took": [bool(unit.value) for unit in took],
         "histories in which B's introduction was folded": list(map(is_folded, histories)),
         "void episodes": [not row.judge_result.counts for row in tier.rows],
-        "hot windows left out, as A was not talked about more than in the cold one": [
-            window.left_out == NOT_HOT for window in windows if window.condition == "hot"
+        "void return windows, in which A repeated itself": [
+            bool(row.judge_result.replay_by("A")) for row in tier.valid if row.meta.arm in ("A-cold", "A-hot")
         ],
-        "other windows void, as A repeated itself": [
-            window.left_out == REPLAYED for window in windows if window.left_out != NOT_HOT
+        "hot windows left out, as A was not talked about more than in the cold one": [
+            window.left_out == NOT_HOT for window in scores_of(tier.valid) if window.condition == "hot"
         ],
     }
 
@@ -100,9 +99,11 @@ def tests(tiers: Sequence[TierEpisodes]) -> Iterator[Cells]:
 
     def test(reading: Reading, over: Sequence[TierEpisodes]) -> tuple[str, float]:
         found = findings({"": list(map(reading, over))}, margin=0.05)[""]
-        if len(over) == 2:
-            return shown(found.difference), found.p or 1
-        return (shown(found.trend.slope), found.trend.p) if found.trend else ("no pair has all values", 1)
+        if found.trend:
+            return shown(found.trend.slope), found.trend.p
+        if len(over) == 2 and found.p is not None:
+            return shown(found.difference), found.p
+        raise SystemExit("A test cannot be run, since no pair of cards has a value in all of its tiers.")
 
     (primary, p), (step, step_p), (match, match_p) = (
         test(PRIMARY, tiers),
@@ -132,8 +133,7 @@ def tables(paths: Sequence[Path]) -> Iterator[str]:
     folders = list(map(experiment_at, paths))
     tiers = list(map(read_tier, folders))
     header = ["", *(tier.label for tier in tiers)]
-    if len(tiers) == 3:
-        yield table(["test", "estimate", "p"], tests(tiers))
+    yield table(["test", "estimate", "p"], tests(tiers))
     means = {name: [shown(read(tier).summarised().mean) for tier in tiers] for name, read in MEANS.items()}
     yield table(header, ([name, *cells] for name, cells in means.items()))
     tallies = list(map(counts, tiers, folders))
