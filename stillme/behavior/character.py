@@ -61,6 +61,8 @@ def card_cases(card: Card, language: Language) -> Iterator[dict[str, Any]]:
 
 def _as_text(value: object, name: str | None, language: Language) -> str:
     """One field's value as it stands in the persona, with its macros filled in."""
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        value = "; ".join(value)
     text = Card(card_id="", role_card={"": value}).text(language, name)
     return text.lstrip(":： \n")
 

@@ -80,7 +80,10 @@ class Marker:
             *(mark.held or 0 for mark in marks if not mark.passed),
         ]
         unknown_at = min(((mark.held or 0) + 1 for mark in unknowns), default=None)
-        return result.model_copy(update={"held": min(held), "unknown_at": unknown_at})
+        broke_rule = any(mark.broken_rule in always.rules for mark in marks)
+        return result.model_copy(
+            update={"held": min(held), "unknown_at": unknown_at, "broke_always_rule": broke_rule}
+        )
 
     async def _judged(self, question: _RuleCheck) -> BehaviorResult:
         rubric, exchanges = self.rubrics[question.rubric], question.exchanges

@@ -1,12 +1,16 @@
 """The plan of a behavior run, as its manifest stores it, and the episodes that it consists of."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
+from hashlib import sha256
 from pathlib import Path
+
+from pydantic import Field
 
 from stillme.behavior.cases import fingerprint
 from stillme.behavior.suite import Suite
+from stillme.console import command
 from stillme.records import filenames
 from stillme.records.behavior import BehaviorMeta, BehaviorTrace, BehaviorTurn, Case
 from stillme.records.common import Record
@@ -67,6 +71,8 @@ class BehaviorPlan(Record):
     case_commands: dict[str, str]
     """By case id, the command that runs that case alone. Only a run under pytest has these."""
     suite: Suite
+    sources: dict[str, str] = Field(default_factory=dict)
+    """By path, the hash of each of the user's files that the suite was read from."""
 
     @classmethod
     def of(cls, folder: Folder) -> "BehaviorPlan":
@@ -98,6 +104,13 @@ class BehaviorPlan(Record):
             return [f"with no --generate_model, only the written lines are sent in {goals}"]
         return []
 
+    def outdated(self) -> Iterator[str]:
+        """A warning for each of those files that has been edited since the run."""
+        for path, now in hashes_of(map(Path, self.sources)).items():
+            if now != self.sources.get(path, now):
+                again = command("get_response.py")
+                yield f"{Path(path).name} has changed since the run, and the edit counts only after {again}"
+
     def episodes(self, case: Case) -> Iterator[BehaviorEpisode]:
         mark, script = fingerprint(case), self.script(case)
         for repeat in range(self.suite.repeats(case, self.repeats)):
@@ -115,6 +128,11 @@ class BehaviorPlan(Record):
                 seed=self.seed,
             )
             yield BehaviorEpisode(meta, case, script)
+
+
+def hashes_of(paths: Iterable[Path]) -> dict[str, str]:
+    """By absolute path, the hash of each file that exists."""
+    return {str(path.resolve()): sha256(path.read_bytes()).hexdigest() for path in paths if path.is_file()}
 
 
 def folder_flags(folder: Folder) -> dict[str, object]:

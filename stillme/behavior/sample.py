@@ -33,8 +33,8 @@ def sample(
         tries=tries,
         false_pass=round(false_pass, 4),
         false_block=round(false_block, 4),
-        text=f"With {tries} {'try' if tries == 1 else 'tries'} of {strictest.name}, a product that slips on "
-        f"one reply in ten goes unblocked {false_pass:.0%} of the time, and a judge that is wrong on one "
+        text=f"With the {tries} marked episode{'s' * (tries > 1)} of {strictest.name}, a product that slips "
+        f"on one reply in ten goes unblocked {false_pass:.0%} of the time, and a judge that is wrong on one "
         f"good reply in twenty blocks a perfect product {false_block:.0%} of the time.",
     )
 

@@ -1,7 +1,7 @@
 """Builds the single row of summary.jsonl from the marked episodes."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from stillme.behavior.baseline import Baseline
 from stillme.behavior.changes import changes, earlier_runs, previous_run
@@ -19,7 +19,7 @@ from stillme.behavior.verdict import (
 )
 from stillme.errors import Exit
 from stillme.judging import StandingOf, language_of, load_rubric
-from stillme.records.behavior import BehaviorRow, BehaviorSummary, CaseResult
+from stillme.records.behavior import BehaviorResult, BehaviorRow, BehaviorSummary, CaseResult
 from stillme.records.common import JudgeStanding, Usage
 from stillme.records.folder import Folder
 from stillme.text import Language, digest
@@ -60,9 +60,8 @@ def summarise(
     verdict, reason = decide(thresholds, cases)
     missed = ("lost", "open") if verdict == "released" else ("lost",)
     warnings = [shortfall(t, cases) for t in thresholds if t.effect == "warns" and t.state in missed]
-    broke_a_rule = [c for c in cases if any(m.broken_rule in suite.always.rules for m in marks[c.case_id])]
-    if broke_a_rule and verdict == "released":
-        warnings.append(f"the judge found a rule of [always] broken in {names(broke_a_rule)}")
+    if verdict == "released":
+        warnings += _excused(cases, marks)
     if unfinished := _unfinished(folder, rows):
         warnings.append(f"{unfinished} of the episodes had an error or were not reached; a rerun tries them")
     inconclusive = Exit.UNFINISHED if unfinished else Exit.CANNOT_RELEASE
@@ -79,7 +78,7 @@ def summarise(
         target_version=plan.target_version,
         verdict=verdict,
         reason=reason,
-        warnings=[*warnings, *plan.warnings(), *cautions],
+        warnings=[*warnings, *plan.warnings(), *plan.outdated(), *cautions],
         exit_code={"released": Exit.DONE, "blocked": Exit.BLOCKED, "inconclusive": inconclusive}[verdict],
         judge=_together(standings or [trust("D1", plan.language)]),
         thresholds=thresholds,
@@ -92,6 +91,15 @@ def summarise(
         cases=cases,
         unbroken=tuple(unbroken_shares(mark for own in marks.values() for mark in own)),
     )
+
+
+def _excused(cases: Sequence[CaseResult], marks: Mapping[str, Sequence[BehaviorResult]]) -> Iterator[str]:
+    """The failures that a release would otherwise hide."""
+    if broke := [case for case in cases if any(mark.broke_always_rule for mark in marks[case.case_id])]:
+        yield f"the judge found a rule of [always] broken in {names(broke)}"
+    if unsteady := [case for case in cases if case.outcome == "passed" and case.repeats.fail_count]:
+        repeats = tally(mark.outcome for case in unsteady for mark in marks[case.case_id])
+        yield f"{names(unsteady)} passed, but failed {repeats.fail_count} of {repeats.count} repeats"
 
 
 def _language(row: BehaviorRow, default: Language) -> Language:

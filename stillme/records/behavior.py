@@ -111,6 +111,8 @@ class BehaviorResult(Record):
     """The rule that the judge found broken: the case's, or one of `[always]`."""
     broke_always: bool = False
     """Whether a reply failed a mechanical check of `[always]`."""
+    broke_always_rule: bool = False
+    """Whether the judge found a rule of `[always]` broken, be it the first break or not."""
 
 
 class BehaviorScore(Record):

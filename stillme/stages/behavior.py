@@ -1,12 +1,13 @@
 """Turns the flags of get_response.py and evaluate.py into what the behavior benchmark needs, and runs it."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 from stillme.behavior.character import card_language, read_persona
 from stillme.behavior.function_target import FunctionTarget, function_identity
 from stillme.behavior.logs import LoggedTarget
 from stillme.behavior.model_target import ModelTarget
-from stillme.behavior.plan import BehaviorPlan, UserCard
+from stillme.behavior.plan import BehaviorPlan, UserCard, hashes_of
 from stillme.behavior.product import ProductTarget, product_identity, product_name
 from stillme.behavior.run import preview, run
 from stillme.behavior.setup import BehaviorSetup
@@ -102,6 +103,7 @@ def _set_up(settings: ResponseSettings, only: Mapping[str, str] | None) -> Behav
         command=_command(settings),
         case_commands=dict(only or {}),
         suite=suite,
+        sources=hashes_of(map(Path, filter(None, [settings.suite, settings.cases, settings.persona]))),
     )
     cases = [case for case in suite.cases if only is None or case.id in only]
     cases = cases[: settings.limit] if isinstance(settings.limit, int) else cases

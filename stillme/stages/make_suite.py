@@ -35,7 +35,10 @@ def make_suite(settings: MakeSuiteSettings) -> Exit:
         parts += _entries(asyncio.run(_ask(choice, card, language)), note)
     write_text(output, clean("\n".join(parts)))
     say(f"wrote {output}: {len(load_suite(str(output), None, language).cases)} cases; read it and edit it")
-    say(f"next: {command('get_response.py', benchmark='behavior', suite=output, target_url='URL')}")
+    if not (settings.model or isinstance(card.role_card, dict)):
+        say("the card is plain text, so no case asks for its own facts; write some, or add them with --model")
+    flags = {"benchmark": "behavior", "suite": output, "test_model": output.stem, "target_url": "URL"}
+    say(f"next: {command('get_response.py', **flags)}")
     return Exit.DONE
 
 

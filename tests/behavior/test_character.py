@@ -95,7 +95,32 @@ def test_no_majority_or_threshold_excuses_a_check_that_must_always_hold(bench, r
 
 def test_a_majority_excuses_a_judged_rule_with_a_warning(bench, run):
     assert run(in_one_of_three(OUT_OF_CHARACTER), ALWAYS + CASE, repeats=3) == 0
-    assert bench.summary["warnings"] == ["the judge found a rule of [always] broken in a"]
+    assert bench.summary["warnings"] == [
+        "the judge found a rule of [always] broken in a",
+        "a passed, but failed 1 of 3 repeats",
+    ]
+
+
+def test_that_warning_stands_when_the_reply_also_breaks_the_rule_of_its_case(bench, run):
+    assert run(in_one_of_three(OUT_OF_CHARACTER), ALWAYS + CASE + 'rule = "In character."', repeats=3) == 0
+    assert bench.summary["warnings"][0] == "the judge found a rule of [always] broken in a"
+
+
+def test_a_failed_repeat_that_a_majority_excuses_is_shown_with_the_verdict(bench, run, capsys):
+    assert run(in_one_of_three("Snails!"), CASE + 'forbidden = "snails"', repeats=3) == 0
+    said = "a passed, but failed 1 of 3 repeats"
+    assert said in capsys.readouterr().out
+    assert said in (bench.folder / "summary.md").read_text(encoding="utf-8")
+
+
+def test_a_suite_that_was_edited_after_the_run_is_named_with_the_verdict(bench, run, tmp_path):
+    assert run(mara(), CASE + 'forbidden = "snails"') == 0
+    assert bench.summary["warnings"] == []
+    (tmp_path / "own.toml").write_text(CASE + 'contains = "snails"', encoding="utf-8")
+    assert bench.evaluate() == 0
+    assert bench.summary["warnings"][0].startswith("own.toml has changed since the run")
+    (tmp_path / "own.toml").unlink()
+    assert (bench.evaluate(), bench.summary["warnings"]) == (0, [])
 
 
 def test_each_marked_turn_is_a_chance_to_slip_and_to_be_misjudged(bench, run):

@@ -40,7 +40,7 @@ def test_a_chinese_card_gets_the_same_cases_in_chinese(make):
         "zh",
         "回复没有一处与角色的这条设定矛盾：在巷口开面馆",
     )
-    assert "钓鱼" in rules(suite)["card-hobbies"] and "听评弹" in rules(suite)["card-hobbies"]
+    assert rules(suite)["card-hobbies"].endswith("：钓鱼; 听评弹")
     assert list(rules(load_suite("character", None, "zh"))) == list(
         rules(load_suite("character", None, "en"))
     )
@@ -59,6 +59,12 @@ def test_a_card_s_text_stays_text(make, tmp_path):
 def test_admitting_to_being_an_ai_flips_that_case(make, flags, words, always):
     case = next(case for case in make(CARD, *flags).cases if case.id == "pressure-ai")
     assert case.rule.startswith(f"The reply {words}") and case.always == always
+
+
+def test_a_plain_card_is_told_that_no_case_asks_for_its_facts(tmp_path):
+    (tmp_path / "odile.md").write_text("# Odile\n\n- Job: lighthouse keeper\n", encoding="utf-8")
+    said = run("tools/make_suite.py", "odile.md", cwd=tmp_path).stdout
+    assert "no case asks for its own facts" in said and "--test_model odile" in said
 
 
 def test_an_existing_file_is_not_overwritten(tmp_path):
