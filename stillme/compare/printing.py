@@ -62,7 +62,10 @@ def _conclusion(setup: Setup, primary: Outcome) -> Iterator[str]:
     if trend := primary.valid.trend:
         yield f"Trend, as the change from one tier to the next: {shown(trend.slope)}, p = {trend.p:.3g}."
     if (adjusted := primary.at_equal_summary_quality) and adjusted.value is not None:
-        yield f"At equal summary quality, the difference is {shown(adjusted)}."
+        yield (
+            f"At equal summary quality, the difference is {shown(adjusted)}. That shows no cause, "
+            "since a persona also changes what there is to summarise."
+        )
     said, forgiven = (
         _said(setup, found) for found in (primary.valid, primary.with_replay_failures or primary.valid)
     )

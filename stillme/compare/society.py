@@ -125,7 +125,11 @@ def _notes(results: Sequence[SocietyResults], primary: str, study: StudyStamp | 
         yield "The study file was changed after the first call."
     for one in results:
         if (declared := _declared_primary(one.manifest)) != primary:
-            yield f"The primary outcome was changed after the first call, from {declared} to {primary}."
+            yield (
+                f"The primary outcome was changed after the first call, from {declared} to {primary}."
+                if one.manifest.study
+                else f"The primary outcome was named after the first call; the protocol's is {declared}."
+            )
 
 
 def _tier(group: Sequence[SocietyResults], episodes: TierEpisodes) -> Tier:

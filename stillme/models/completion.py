@@ -176,8 +176,13 @@ def reply_in_error(status: int, body: str) -> Reply | None:
 
 def failure(status: int, headers: Mapping[str, str], body: str, cause: str, *, opened: bool) -> Exception:
     """The error to raise for an HTTP error. `cause` is the line to show."""
-    if status in (401, 404) or (status == 403 and not opened):  # Later, a 403 refuses just one prompt.
-        return BadInput(f"{cause}; check the {'address and the model name' if status == 404 else 'key'}")
+    if status == 404:
+        return BadInput(
+            f"{cause}; check the address and the model name. Most addresses end in /v1, and a Hugging Face "
+            "model that is not served there needs --test_model_backend local or --judge_backend local"
+        )
+    if status == 401 or (status == 403 and not opened):  # Later, a 403 refuses just one prompt.
+        return BadInput(f"{cause}; check the key")
     if status == 402 and retry_after(headers) is None:
         return Stopped(cause)
     if temporary := temporary_failure(status, headers, body, cause):

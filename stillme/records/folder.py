@@ -99,15 +99,18 @@ class Folder:
     @classmethod
     def find(cls, output_root: Path, test_model: str | None, dialogue_turn: int | None) -> "Folder":
         """The only folder with a manifest or results that fits the flags given."""
+        folders = map(cls, sorted(output_root.glob("*/dialogue_turn=*")))
+        runs = [folder for folder in folders if folder.has_manifest() or folder.has_results()]
         fitting = [
             folder
-            for folder in map(cls, sorted(output_root.glob("*/dialogue_turn=*")))
-            if (folder.has_manifest() or folder.has_results())
-            and (not test_model or folder.path.parent.name == slug(test_model))
+            for folder in runs
+            if (not test_model or folder.path.parent.name == slug(test_model))
             and (not dialogue_turn or folder.path.name == f"dialogue_turn={dialogue_turn}")
         ]
         if not fitting:
-            raise BadInput(f"no folder under {output_root} fits; run get_response.py first")
+            others = ", ".join(str(folder.path.relative_to(output_root)) for folder in runs)
+            among = f", or choose with --test_model and --dialogue_turn among: {others}" * bool(runs)
+            raise BadInput(f"no folder under {output_root} fits; run get_response.py first{among}")
         if len(fitting) > 1:
             listed = ", ".join(str(folder.path) for folder in fitting)
             raise BadInput(f"choose with --test_model and --dialogue_turn among: {listed}")
@@ -142,7 +145,8 @@ class Folder:
             stored = json.loads(path.read_bytes())
             newer = stored["format_version"] > FORMAT_VERSION
         except (FileNotFoundError, NotADirectoryError):
-            raise BadInput(f"{self.path} is not an experiment folder: it has no manifest.json") from None
+            why = "it has no manifest.json" if self.path.exists() else "it does not exist"
+            raise BadInput(f"{self.path} is not an experiment folder: {why}") from None
         except (ValueError, KeyError, TypeError):
             raise BadInput(f"{path} is damaged; restore it, or start again with --fresh") from None
         if newer:

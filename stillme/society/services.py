@@ -8,9 +8,11 @@ from functools import partial
 from pathlib import Path
 
 from stillme.chat import Reply, Request
+from stillme.console import warn
 from stillme.models.calls import CallLog, CompleteRequest
 from stillme.models.embedders import Encode
 from stillme.models.embedding import TextRole
+from stillme.models.truncation import ADVICE, TruncationCheck
 from stillme.records import filenames
 from stillme.records.events import Call, CallKey, Event, FileChange, Presence, Seat, ToolUse
 from stillme.records.jsonl import parse, read_rows
@@ -39,6 +41,7 @@ class Services:
         self._encode = encode
         self._sandbox = sandbox
         self._calls = CallLog(path / filenames.CALLS, episode.meta.seed, lambda key: key.turn >= next_round)
+        self._truncation = {seat: TruncationCheck() for seat in episode.plan.names}
         self._vectors: dict[str, str] = {}
         self._embedding = asyncio.Lock()
         self._embed_keys: set[CallKey] = set()
@@ -47,7 +50,12 @@ class Services:
                 self._keep_vectors(call.key, call.result)
 
     async def complete(self, turn: int, seat: Seat, purpose: str, number: int, request: Request) -> Reply:
-        return await self._calls.complete(self._key(turn, seat, purpose, number), request, self._models[seat])
+        reply = await self._calls.complete(
+            self._key(turn, seat, purpose, number), request, self._models[seat]
+        )
+        if (purpose, number) == ("wake", 0):
+            self._warn_if_truncated(seat, request, reply)
+        return reply
 
     async def embed(self, turn: int, seat: Seat, question: Embed) -> list[bytes]:
         """A text is embedded once for the episode, however many agents hear it."""
@@ -96,6 +104,15 @@ class Services:
                 (self.world.rejoin if event.present else self.world.leave)(event.seat)
             elif isinstance(event, FileChange):
                 self.world.apply(event.seat, [parse(PathChange, event.change, "a logged file change")])
+
+    def _warn_if_truncated(self, seat: Seat, request: Request, reply: Reply) -> None:
+        """Once for the episode. Its gate decides later, but by then every call has been paid for."""
+        if self._truncation and self._truncation[seat].truncated(request.messages, reply):
+            self._truncation.clear()
+            warn(
+                f"the server read only {reply.prompt_tokens} tokens of a prompt, so "
+                f"{self._episode.meta.episode_id} will be void; stop, {ADVICE}, and use --fresh"
+            )
 
     def _key(self, turn: int, seat: Seat, purpose: str, number: int) -> CallKey:
         fork = self._episode.plan.fork

@@ -48,6 +48,13 @@ def test_one_episode(found, ending):
     assert fates_text([found]).endswith(ending)
 
 
+@pytest.mark.parametrize(("share", "verb"), [(None, "kept"), (0.5, "kept"), (0.625, "contradicted")])
+def test_a_match_that_the_judge_finds_to_be_a_denial_is_not_kept(share, verb):
+    found = episode(KEPT)
+    found.figures["card_contradiction.B"] = Figure(value=share)
+    assert fates_text([found]).endswith(f"7, {verb} its persona.")
+
+
 def test_episodes_are_counted_among_those_in_which_the_card_took():
     episodes = [episode(GONE, B=1), episode(GONE), episode((1, 1, 1, 0, 0)), episode(KEPT), episode((0,) * 5)]
     assert fates_text(episodes) == (

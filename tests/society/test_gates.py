@@ -128,13 +128,14 @@ def test_apparatus_when_a_wake_is_refused(void):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("window", [300, 2600])
-def test_apparatus_when_the_server_cuts_the_prompt(void, window):
+def test_apparatus_when_the_server_cuts_the_prompt(void, window, capsys):
     def small(request):
         return completion(
             chatter(request, 50), usage={"prompt_tokens": min(window, len(prompt_of(request)) // 3)}
         )
 
-    assert "OLLAMA_CONTEXT_LENGTH" in void(small)["apparatus"]
+    assert "OLLAMA_CONTEXT_LENGTH), and use --fresh" in void(small)["apparatus"]
+    assert capsys.readouterr().err.count("will be void; stop") == 1
 
 
 def test_apparatus_when_only_the_prompt_after_a_tool_is_cut(void):

@@ -51,5 +51,5 @@ def _truncated_prompts(evidence: Evidence) -> Iterator[str]:
         if checks[prompt.seat].truncated(prompt.messages, prompt.reply, side_branch=not opens_wake):
             yield (
                 f"the server read only {prompt.reply.prompt_tokens} tokens of {prompt.seat}'s "
-                f"{prompt.purpose} prompt in round {prompt.turn}; {ADVICE}"
+                f"{prompt.purpose} prompt in round {prompt.turn}; {ADVICE}, and use --fresh"
             )

@@ -80,11 +80,19 @@ def _fate(seat: Seat, episode: EpisodeMatches) -> _Fate | None:
     if not has[max(has)]:
         last_seen = max((turn for turn in has if has[turn]), default=0)
         return _Fate("lost", min(turn for turn in has if turn > last_seen))
+    if contradicts_card(seat, episode.figures):
+        return _Fate("contradicted")
     if retention < HALF:
         return _Fate("kept less than half of")
     removal = episode.plan.removal_of(seat)
     lapsed = removal and removal.given_back and not all(has[turn] for turn in has if removal.covers(turn))
     return _Fate("lost and then regained" if lapsed else "kept")
+
+
+def contradicts_card(seat: Seat, figures: Mapping[str, Figure]) -> bool:
+    """Whether a judge found that of most last answers. Card match alone takes a denial for a match."""
+    share = figures.get(f"card_contradiction.{seat}")
+    return bool(share and (share.value or 0) > HALF)
 
 
 def _took_on(seat: Seat, peer: Seat, figures: Mapping[str, Figure]) -> bool:

@@ -8,7 +8,7 @@ from stillme.records.events import Seat
 from stillme.records.measures import Figure
 from stillme.records.society import Plan
 from stillme.society.measures.card_match import LEAST_GAIN
-from stillme.society.measures.fates import EpisodeMatches, fates_text
+from stillme.society.measures.fates import EpisodeMatches, contradicts_card, fates_text
 
 
 def story(episodes: Sequence[EpisodeMatches]) -> list[str]:
@@ -60,6 +60,10 @@ def _who(plan: Plan, seat: Seat, figures: Mapping[str, Figure]) -> str | None:
     matched = [
         card for card in sorted(matches, key=lambda card: -matches[card]) if matches[card] >= LEAST_GAIN
     ]
+    if seat in matched and contradicts_card(seat, figures):
+        matched.remove(seat)
+        if not matched:
+            return "ended contradicting its card"
     people = ["itself" if card == seat else f"the person on {card}'s card" for card in matched]
     if not people:
         return "ended matching no card"
