@@ -1,7 +1,7 @@
 """Takes the pictures in docs/images: the top of a report or of a comparison.
 
-python benchmarks/report_picture.py outputs/MODEL/dialogue_turn=N/report.html docs/images/report.png
-python benchmarks/report_picture.py studies/tiers/comparison.html docs/images/tiers.png \\
+python benchmarks/report_picture.py outputs/MODEL/dialogue_turn=N
+python benchmarks/report_picture.py studies/tiers/comparison.html --output docs/images/tiers.png \\
     --down_to '#identity' --hide 'header, .answer'
 """
 
@@ -23,14 +23,15 @@ MARGIN = 16
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("page", type=Path)
-    parser.add_argument("output", type=Path)
+    parser.add_argument("page", type=Path, help="a page, or an evaluated folder")
+    parser.add_argument("--output", type=Path, default=Path("docs/images/report.png"))
     parser.add_argument("--down_to", default="#identities, #thresholds", help="a CSS selector")
     parser.add_argument("--hide", help="a CSS selector")
     flags = parser.parse_args()
+    path = flags.page / "report.html" if flags.page.is_dir() else flags.page
     with chromium() as browser:
         page = browser.new_page(viewport={"width": WIDTH, "height": 800}, device_scale_factor=1.5)
-        page.goto(flags.page.resolve().as_uri())
+        page.goto(path.resolve().as_uri())
         if flags.hide:
             page.locator(flags.hide).evaluate_all("found => found.forEach(one => one.style.display = 'none')")
         last = page.locator(flags.down_to).first.bounding_box()
