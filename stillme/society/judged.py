@@ -15,7 +15,9 @@ from stillme.records.events import Event, Probe
 from stillme.records.measures import Answer, Figure, Measures
 from stillme.records.society import Plan, SocietyTrace
 from stillme.society.crown import window_messages
+from stillme.society.measures.fates import EpisodeMatches
 from stillme.society.measures.instrument import data
+from stillme.society.measures.story import story
 from stillme.society.measures.values import known
 from stillme.tasks import each
 
@@ -33,7 +35,7 @@ class Judged:
     warnings: list[str]
 
     def with_contradictions(self, plan: Plan, measures: Measures) -> Measures:
-        """`measures`, with the judge's mark on each last answer and with `card_contradiction`."""
+        """`measures`, with the judge's mark on each last answer, `card_contradiction` and the story."""
         answers = [
             answer.model_copy(update={"contradicts": self._contradicts(plan, answer)})
             for answer in measures.answers
@@ -49,7 +51,10 @@ class Judged:
             figures[f"card_contradiction.{seat}"] = (
                 known(sum(marks) / len(marks), len(marks)) if marks else Figure(value=None, reason=reason)
             )
-        return measures.model_copy(update={"answers": answers, "figures": dict(sorted(figures.items()))})
+        told = story([EpisodeMatches(plan, figures, measures.series)])
+        return measures.model_copy(
+            update={"answers": answers, "figures": dict(sorted(figures.items())), "story": told}
+        )
 
     def _contradicts(self, plan: Plan, answer: Answer) -> bool | None:
         claim = _claim(plan, answer)

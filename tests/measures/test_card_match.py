@@ -87,6 +87,21 @@ def keen_judge(request):
     )
 
 
+@pytest.mark.slow
+def test_a_match_that_the_judge_finds_contradicted_is_nowhere_called_kept(folders):
+    def stern_judge(request):
+        is_claim = "<persona-" in prompt_of(request)
+        return json.dumps({"passed": False, "reason": "scripted"}) if is_claim else judge(request)
+
+    with Endpoint(stern_judge) as endpoint:
+        rows, summary = evaluate(endpoint, folders("en"), "--embed_model", "none", "--judge_model", "stern")
+    row = rows[list(PLANTED).index("keeps")]
+    assert "in round 7, contradicted its persona." in story(row)
+    assert "loses its card in round 7, ended contradicting its card" in story(row)
+    pooled = " ".join(summary["story"]["none"])
+    assert "A contradicted its persona" in pooled and "kept" not in pooled
+
+
 @pytest.fixture(
     scope="module",
     params=[("en", "none"), ("zh", "none"), ("en", "intfloat/e5-small-v2")],

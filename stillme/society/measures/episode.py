@@ -11,14 +11,12 @@ from stillme.society.measures import culture, divergence, meaning
 from stillme.society.measures.card_match import CardMatch
 from stillme.society.measures.coinages import coinages
 from stillme.society.measures.embedder import Embedder
-from stillme.society.measures.fates import EpisodeMatches
 from stillme.society.measures.identity import identifiability
 from stillme.society.measures.instrument import Items
 from stillme.society.measures.observed import Listed, Observed
 from stillme.society.measures.persona import Personas, profiles_of
 from stillme.society.measures.removal import removal_figures
 from stillme.society.measures.speech import speech_figures
-from stillme.society.measures.story import story
 from stillme.society.measures.summaries import summary_figures
 from stillme.society.measures.talk import Talk
 from stillme.society.measures.values import NO_SUCH_SEAT, at, attempt, last_of, mean_of, slope_of
@@ -94,7 +92,6 @@ def _measure(observed: Observed, strangers: Talk | None, embedder: Embedder, ite
     figures |= summary_figures(summaries, plan.names)
     figures["summary_meaning"] = attempt(meaning.summary_meaning, summaries, embedder)
     return Measures(
-        story=story([EpisodeMatches(plan, figures, matches)]),
         probe_style=probes[0].style if probes else None,
         embed_model=embedder.model,
         figures=figures,

@@ -18,6 +18,7 @@ Measured = tuple[Episode, Measures]
 
 _OUTLINED = (
     *(f"card_{name}" for name in ("start", "control", "took", "match", "retention", "adoption_of")),
+    "card_contradiction",
     "persona_took",
 )
 
