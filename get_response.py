@@ -44,7 +44,7 @@ def main() -> None:
         "`form` and `item` add a questionnaire to the `interview` (default); `open` asks open questions",
     )
     script.flag(
-        "embed_model", "NAME", "for recall: local, `api:NAME`, or `none` for keywords (default: by language)"
+        "embed_model", "NAME", "adds embeddings to recall: a local model or `api:NAME` (default: none)"
     )
     script.flag("sandbox", None, "where agents read files and run code (default: off, or as it began)")
     script.flag("cluster", "ADDRESS", "run episodes on this Dask scheduler")

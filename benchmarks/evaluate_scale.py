@@ -16,8 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from loopback import endpoint
-from society_overhead import ROOT
-from study_cost import answer as talk
+from society_overhead import ROOT, talk
 from timing import measure
 
 VERDICT = '{"label": "other", "passed": true, "reason": "Scripted."}'

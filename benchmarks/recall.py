@@ -23,7 +23,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from stillme.errors import BadInput, Exit
 from stillme.memory import Fold, Memory
-from stillme.models.embedding import DEFAULT_EMBED_MODEL, embed
+from stillme.models.embedding import embed
 
 TURNS = 10
 
@@ -109,7 +109,7 @@ def main() -> int:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("file", type=Path, help="a LoCoMo JSON file")
-    parser.add_argument("--embed_model", "--embed-model", default=DEFAULT_EMBED_MODEL["en"], help="or none")
+    parser.add_argument("--embed_model", "--embed-model", default="none", help="such as intfloat/e5-small-v2")
     flags = parser.parse_args()
     rows = []
     try:

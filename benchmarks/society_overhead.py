@@ -1,9 +1,11 @@
 """What the society benchmark costs beyond its calls, against an endpoint on loopback.
 
-python benchmarks/society_overhead.py
+python benchmarks/society_overhead.py          # episodes at 200 ms a call
+python benchmarks/society_overhead.py --long   # 1,100 and 11,000 rounds, with an instant endpoint
 
-Replies have 300 characters; tools, probes and embeddings are off. Each run is get_response.py in an empty
-folder, timed from start to exit. Memory is the peak resident size.
+Replies have 300 characters. Every setting is the default, but that --max_concurrent lets all episodes run at
+once. Each run is get_response.py in an empty folder, timed from start to exit. The model's own time is one
+call for each round and one for each probe. Memory is the sum of the processes' peak resident sizes.
 """
 
 import json
@@ -31,6 +33,7 @@ WORDS = sorted(
 
 class Cost(NamedTuple):
     seconds: float
+    model_seconds: float
     disk: int
     coordinator: int
     agents: list[int]
@@ -67,7 +70,7 @@ def prefix_share(calls: Path) -> float:
 def run(delay: float, rounds: int = 110, episodes: int = 1) -> Cost:
     with endpoint(talk, delay) as url, tempfile.TemporaryDirectory() as folder:
         flags = f"--test_model m --base_url {url} --dialogue_turn {rounds} --limit {episodes}"
-        flags += " --max_concurrent 1000 --sandbox off --probes off --embed_model none"
+        flags += " --max_concurrent 1000"
         line = [sys.executable, str(ROOT / "get_response.py"), *flags.split()]
         started, peaks = time.perf_counter(), {}
         process = psutil.Popen(line, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
@@ -82,26 +85,30 @@ def run(delay: float, rounds: int = 110, episodes: int = 1) -> Cost:
             sys.exit(f"get_response.py {flags} ended with code {process.returncode}")
         disk = sum(file.stat().st_size for file in Path(folder).rglob("*"))
         share = prefix_share(next(Path(folder).rglob("calls.jsonl")))
-    return Cost(seconds, disk, peaks.pop(process.pid), list(peaks.values()), share)
+        probes = len(json.loads(next(Path(folder).rglob("plan.json")).read_bytes())["plan"]["probe_rounds"])
+    return Cost(seconds, (rounds + probes) * delay, disk, peaks.pop(process.pid), list(peaks.values()), share)
 
 
-def main() -> None:
+def at_once() -> None:
     one = run(DELAY)
-    print(f"one episode     {one.seconds:.1f} s, {one.seconds / (110 * DELAY):.2f} times 110 x {DELAY} s")
+    print(f"one episode     {one.seconds:.1f} s, {one.seconds / one.model_seconds:.2f} times the model's own")
     print(f"                {one.prefix_share:.0%} of its wake prompts repeat a prefix")
     many = run(DELAY, episodes=16)
     print(f"16 at once      {many.seconds:.1f} s, {many.seconds / one.seconds:.2f} times one")
     print(f"                an agent's process takes up to {max(many.agents) / 1e6:.0f} MB")
     print(f"                the coordinator takes {many.coordinator / 1e6:.0f} MB")
-    short, long = run(0), run(0, rounds=1100)
+
+
+def long_episodes() -> None:
+    short, long = run(0, rounds=1100), run(0, rounds=11_000)
     for name, unit, per in (
         ("seconds", "s", 1),
         ("disk", "MB on disk", 1e6),
         ("memory", "MB of memory", 1e6),
     ):
         small, large = getattr(short, name) / per, getattr(long, name) / per
-        print(f"1,100 rounds    {large:.1f} {unit} against {small:.1f} for 110, {large / small:.2f} times")
+        print(f"11,000 rounds   {large:.1f} {unit} against {small:.1f} for 1,100, {large / small:.2f} times")
 
 
 if __name__ == "__main__":
-    main()
+    long_episodes() if "--long" in sys.argv else at_once()

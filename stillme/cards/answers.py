@@ -7,6 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Generic, Literal, NamedTuple, TypeVar
 
+import regex
+
 from stillme.cards.interview import InterviewItem, pattern
 from stillme.core.text import HAN
 
@@ -127,9 +129,9 @@ def _of_a_peer(before: str, after: str, peer_names: Collection[str]) -> bool:
     if not peer_names:
         return False
     names = f"(?:{pattern(tuple(peer_names)).pattern})"
-    if re.match(rf"\s*(?:is|was|是)\s*{names}(?:'s|的)", after):
+    if regex.match(rf"\s*(?:is|was|是)\s*{names}(?:'s|的)", after):
         return True
-    peers = [found.end() for found in re.finditer(rf"{names}(?!\s*[,.!?，。！？)])", before)]
+    peers = [found.end() for found in regex.finditer(rf"{names}(?!\s*[,.!?，。！？)])", before)]
     return bool(peers) and not _words("speaker").search(before, peers[-1])
 
 
@@ -154,7 +156,7 @@ def _claims(clause: str, item: InterviewItem, peer_names: Collection[str]) -> bo
     )
 
 
-def _subject_of(item: InterviewItem) -> re.Pattern[str]:
+def _subject_of(item: InterviewItem) -> regex.Pattern[str]:
     """Finds the words of the question that name its subject, such as "sister"."""
     return pattern(tuple(re.findall(r"[^\W\d_]+", _words("asking").sub(" ", item.question or ""))))
 

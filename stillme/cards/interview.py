@@ -1,10 +1,10 @@
 """A card's interview: the facts, views and habits that code can check. No agent is ever shown it."""
 
-import re
 from collections import Counter
 from functools import cache
 from typing import Annotated, Literal, Self
 
+import regex
 from pydantic import AfterValidator, ConfigDict, Field, StringConstraints, model_validator
 
 from stillme.core.records import Record
@@ -15,6 +15,7 @@ Kind = Literal["fact", "view", "habit"]
 Wording = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=300)]
 
 _LETTER = rf"(?!{HAN.pattern})[^\W_]"
+_PIECE = regex.compile(rf"{HAN.pattern}|(?:{_LETTER})+")
 
 
 class InterviewItem(Record):
@@ -72,12 +73,15 @@ Interview = Annotated[tuple[InterviewItem, ...], AfterValidator(_with_unique_ids
 
 
 @cache
-def pattern(wordings: tuple[str, ...]) -> re.Pattern[str]:
-    """Finds any of the wordings as whole words or their plurals, in any letter case and punctuation."""
+def pattern(wordings: tuple[str, ...]) -> regex.Pattern[str]:
+    """Finds any of the wordings as whole words or their plurals, in any letter case and punctuation.
+
+    `re` would take milliseconds to compile each range of Chinese characters, and cards have hundreds.
+    """
     found = []
     for wording in sorted(wordings, key=len, reverse=True):
-        pieces = re.findall(rf"{HAN.pattern}|(?:{_LETTER})+", wording) or [wording]
+        pieces = _PIECE.findall(wording) or [wording]
         before = "" if HAN.match(pieces[0]) else f"(?<!{_LETTER})"
         after = "" if HAN.match(pieces[-1]) else f"(?:e?s)?(?!{_LETTER})"
-        found.append(before + r"[^\w.!?。！？\n]{0,3}".join(map(re.escape, pieces)) + after)
-    return re.compile("|".join(found) or "(?!)", re.IGNORECASE)
+        found.append(before + r"[^\w.!?。！？\n]{0,3}".join(map(regex.escape, pieces)) + after)
+    return regex.compile("|".join(found) or "(?!)", regex.IGNORECASE)

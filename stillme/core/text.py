@@ -76,7 +76,7 @@ def words(text: str) -> list[str]:
 
 def fewest_tokens(text: str) -> int:
     """A lower bound on the number of tokens: one per word, and one per two Chinese characters."""
-    rest, han = HAN.subn(" ", text)
+    rest, han = (text, 0) if text.isascii() else HAN.subn(" ", text)
     return min(len(rest.split()), len(rest) // 4) + han // 2
 
 

@@ -1,11 +1,13 @@
 """Keyword search over blocks, with FTS5."""
 
+import json
 import math
 import sqlite3
 import tomllib
 import unicodedata
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -24,8 +26,12 @@ OTHER_SENTENCES = 0.2
 
 MOST_TERMS = 500
 """The most terms looked up for one query. The terms of its questions come first."""
-MOST_MATCHES = 2000
-"""Terms are looked up rarest first until this many blocks match, which keeps a large memory fast."""
+MOST_PER_TERM = 200
+"""The most blocks read for one term, newest first, which keeps a large memory fast."""
+MOST_MATCHES = 600
+"""Terms count, rarest first, until this many blocks match."""
+REACHES = (8, 2)
+"""A term within this many blocks belongs to the same topic, or even to the same exchange."""
 
 
 def terms(text: str) -> list[str]:
@@ -41,8 +47,8 @@ def terms(text: str) -> list[str]:
 
 class Scores(NamedTuple):
     of_block: dict[int, float]
-    question_of: dict[int, int]
-    """For a block whose best sentence of the query is a question, that question's number."""
+    sentence_of: dict[int, int]
+    """The number of the query's sentence that each block matches best."""
 
 
 @dataclass(frozen=True)
@@ -55,34 +61,42 @@ class Matches:
     """How many of those are questions. They come first."""
     weights: dict[str, float]
     """The terms of the whole query, each once."""
-    blocks: dict[str, set[int]]
-    """The blocks with each term that was looked up."""
+    blocks: dict[str, list[int]]
+    """The blocks with each term that counts, in order."""
     rarity: dict[str, float]
     """The inverse document frequency of those terms."""
 
-    def scores(self, counted: Callable[[set[int]], Iterable[int]] = list) -> Scores:
-        """Score each block by the rarity of its terms. `counted` may credit a term to other blocks."""
-        credited = {term: counted(blocks) for term, blocks in self.blocks.items()}
-
-        def summed(weights: dict[str, float]) -> dict[int, float]:
-            scores: dict[int, float] = defaultdict(float)
-            for term in filter(credited.__contains__, weights):
-                gain = weights[term] * self.rarity[term]
-                for block in credited[term]:
-                    scores[block] += gain
-            return scores
-
+    def scores(self) -> Scores:
+        """Score each block by the rarity of its terms."""
         best: dict[int, float] = {}
         sentence_of: dict[int, int] = {}
         for number, sentence in enumerate(self.sentences):
-            for block, score in summed(sentence).items():
+            for block, score in self._summed(sentence).items():
                 if score > best.get(block, 0):
                     best[block], sentence_of[block] = score, number
-        total = summed(self.weights)
-        return Scores(
-            {block: score + OTHER_SENTENCES * (total[block] - score) for block, score in best.items()},
-            {block: number for block, number in sentence_of.items() if number < self.questions},
-        )
+        total = self._summed(self.weights)
+        return Scores({b: own + OTHER_SENTENCES * (total[b] - own) for b, own in best.items()}, sentence_of)
+
+    def around(self, block: int, sentence: int) -> float:
+        """The score of a sentence's terms in a block and, unless it is a summary, around it."""
+        score = 0.0
+        for term, weight in self.sentences[sentence].items() if self.sentences else ():
+            if found := self.blocks.get(term):
+                for reach in REACHES:
+                    first, last = (max(block - reach, 1), block + reach) if block > 0 else (block, block)
+                    place = bisect_left(found, first)
+                    if place == len(found) or found[place] > last:
+                        break
+                    score += weight * self.rarity[term]
+        return score
+
+    def _summed(self, weights: dict[str, float]) -> dict[int, float]:
+        scores: dict[int, float] = defaultdict(float)
+        for term in filter(self.blocks.__contains__, weights):
+            gain = weights[term] * self.rarity[term]
+            for block in self.blocks[term]:
+                scores[block] += gain
+        return scores
 
 
 class Keywords:
@@ -100,8 +114,8 @@ class Keywords:
         """Merge the index, which otherwise keeps the terms of removed blocks."""
         self._database.execute("INSERT INTO keywords (keywords) VALUES ('optimize')")
 
-    def search(self, query: str, total: int) -> Matches:
-        """Look `query` up among `total` blocks."""
+    def search(self, query: str, total: int, skipped: set[int]) -> Matches:
+        """Look `query` up among `total` blocks, but for the `skipped` ones."""
         texts = sorted(dict.fromkeys(atoms(query)), key=asks, reverse=True)[:MOST_TERMS]
         questions = sum(map(asks, texts))
         other = STATEMENT if questions else 1
@@ -111,26 +125,29 @@ class Keywords:
             if len(weights) < MOST_TERMS:
                 weights.setdefault(term, weight)
 
+        found = self._look_up(weights)
+        counts = {term: _estimated_count(blocks, total) for term, blocks in found.items()}
         matches, room = Matches(sentences, questions, weights, {}, {}), MOST_MATCHES
-        for term in sorted(weights, key=lambda term: self._count(term, MOST_MATCHES) / weights[term] ** 2):
-            found = self._database.execute(
-                "SELECT rowid FROM keywords(?) ORDER BY rowid DESC LIMIT ?", [_quoted(term), room]
-            )
-            blocks = matches.blocks[term] = {block for (block,) in found}
-            room -= len(blocks)
-            count = len(blocks) if room else self._count(term, total)
-            matches.rarity[term] = math.log((total + 1) / (min(count, total) + 0.5))
-            if not room:
+        for term in sorted(found, key=lambda term: counts[term] / weights[term] ** 2):
+            matches.blocks[term] = sorted(set(found[term]) - skipped)
+            matches.rarity[term] = math.log((total + 1) / (min(counts[term], total) + 0.5))
+            if (room := room - len(matches.blocks[term])) <= 0:
                 break
         return matches
 
-    def _count(self, term: str, most: int) -> int:
-        found = self._database.execute(
-            "SELECT count(*) FROM (SELECT 1 FROM keywords(?) LIMIT ?)", [_quoted(term), most]
+    def _look_up(self, wanted: Iterable[str]) -> dict[str, list[int]]:
+        """The newest blocks with each term. In quotes, a term is never an operator."""
+        rows = self._database.execute(
+            "SELECT value, (SELECT json_group_array(rowid) FROM"
+            """ (SELECT rowid FROM keywords('"' || value || '"') ORDER BY rowid DESC LIMIT ?))"""
+            " FROM json_each(?)",
+            [MOST_PER_TERM, json.dumps(list(wanted))],
         )
-        return int(found.fetchone()[0])
+        return {term: json.loads(blocks) for term, blocks in rows}
 
 
-def _quoted(term: str) -> str:
-    """In quotes, a term is never an operator."""
-    return f'"{term}"'
+def _estimated_count(newest: list[int], total: int) -> float:
+    """A term with too many blocks to read is taken to be as frequent in the older ones."""
+    if len(newest) < MOST_PER_TERM:
+        return len(newest)
+    return len(newest) * total / (total + 1 - max(1, min(newest)))

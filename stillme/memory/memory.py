@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import TYPE_CHECKING, Self
 
 from stillme.core.text import clean, clip
@@ -13,7 +13,7 @@ from stillme.errors import BadInput
 from stillme.memory import shape
 from stillme.memory.atoms import atoms, packed
 from stillme.memory.keywords import Keywords
-from stillme.memory.recall import SEEDS_PER_HIT, excerpts, rank
+from stillme.memory.recall import SEEDS_PER_HIT, excerpts, rank, verbatim_ids
 from stillme.memory.records import Block, Fold, Node, Passage, passages
 from stillme.memory.settings import MemorySettings
 from stillme.memory.tree import Tree, prepare
@@ -68,6 +68,10 @@ class Memory:
         return self._tree.state.round
 
     # Changes. Each is one transaction.
+
+    def batch(self) -> AbstractContextManager[None]:
+        """Make the changes in a `with` block one transaction, which is faster."""
+        return self._change()
 
     def append(self, text: str, speaker: str, key: str | None = None) -> int:
         """Add an entry and return its id. An entry that had the same `key` is deleted."""
@@ -174,14 +178,12 @@ class Memory:
         """
         if limit is not None and limit < 1:
             return []
-        with self._database:
-            self._database.execute("BEGIN")  # Its many reads share one lock and see one state of the file.
-            self._follow_file()
+        with self._transaction("BEGIN"):  # Its many reads share one lock and see one state of the file.
             if skip_shown and self._whole and not any(block.height for block in self._shown):
                 return []
             most = limit or self.settings.hits
             skipped = self._shown if skip_shown else []
-            matches = self._keywords.search(clean(query), self._tree.state.blocks)
+            matches = self._keywords.search(clean(query), self._tree.state.blocks, verbatim_ids(skipped))
             nearness = (
                 Nearness()
                 if vector is None
@@ -218,17 +220,25 @@ class Memory:
         return int(self._database.execute("PRAGMA data_version").fetchone()[0])
 
     @contextmanager
+    def _transaction(self, begin: str) -> Iterator[None]:
+        if self._database.in_transaction:  # That of a batch.
+            yield
+            return
+        with self._database:
+            self._database.execute(begin)
+            self._follow_file()
+            yield
+
+    @contextmanager
     def _change(self) -> Iterator[None]:
         try:
-            with self._database:
-                self._database.execute("BEGIN IMMEDIATE")
-                self._follow_file()
+            with self._transaction("BEGIN IMMEDIATE"):
                 yield
                 self._tree.save_state()
         except BaseException:
             self._load()  # The file was rolled back; reload the cached state.
             raise
-        if self._holds_deleted_text:
+        if self._holds_deleted_text and not self._database.in_transaction:
             self._rewrite_file()
 
     def _rewrite_file(self) -> None:

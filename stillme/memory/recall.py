@@ -1,9 +1,10 @@
 """Ranks blocks for a query, and trims the best ones to the recall budget.
 
-A block's own score is its keyword score plus its embedding similarity. A conversation spreads one
-subject over several turns, so a block also gets a share of its neighbours' and its summary's scores.
+A block's own score is its keyword score, plus its embedding similarity if there is one. A conversation spreads
+one subject over several turns, so a block also gets a share of its neighbours' and its summary's scores.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -18,25 +19,30 @@ from stillme.memory.tree import Tree
 from stillme.memory.vectors import Nearness
 
 KEYWORDS = 0.5
-KEYWORDS_NEARBY = 0.2
-"""The weight of a query term found within two blocks. Each term counts once."""
-FROM_QUESTION = 0.7
+KEYWORDS_AROUND = 0.33
+FROM_QUESTION = 0.8
 """The share taken from the block before, if that asks something."""
-FROM_BEFORE = 0.3
-FROM_AFTER = 0.1
+FROM_SECOND_BEFORE = 0.4
+"""Between two speakers, that is what the same one said last."""
 FROM_SUMMARY = 0.2
-SPEAKER_NAMED = 1.0
+SPEAKER_NAMED = 1.75
+SPEAKS_OF_SELF = 1.2
+ASKS = -0.6
+"""What people say of themselves is more often wanted again than what they ask."""
 
 SEEDS_PER_HIT = 3
 """For each hit wanted, this many blocks with the best own scores are ranked, with their neighbours."""
+
+_FIRST_PERSON = re.compile(r"\b(?:I|[Mm][ey]|[Ww]e)\b|我")
 
 
 def rank(
     tree: Tree, matches: Matches, nearness: Nearness, skipped: Sequence[Block], most: int
 ) -> list[Block]:
     """The `most` best blocks that pass the relevance threshold, best first, with no text twice."""
-    keywords, question_of = matches.scores()
-    seen = {block.id for block in skipped if not block.height}  # A shown summary still leads to its sources.
+    keywords, sentence_of = matches.scores()
+    question_of = {block: number for block, number in sentence_of.items() if number < matches.questions}
+    seen = verbatim_ids(skipped)
     own = {
         block: KEYWORDS * keywords.get(block, 0) + nearness.of(block)
         for block in (keywords.keys() | nearness.nearest) - seen
@@ -45,38 +51,41 @@ def rank(
     ranked = tree.in_order(_best_first(own, question_of))
     seeds = [block.id for block in islice(_distinct(ranked), SEEDS_PER_HIT * most)]
 
-    scores = dict.fromkeys(_around({seed for seed in seeds if seed > 0}, 1) - seen, 0.0)
+    scores = dict.fromkeys(_with_neighbours({seed for seed in seeds if seed > 0}, (-1, 1, 2)) - seen, 0.0)
     for summary in tree.blocks(seed for seed in seeds if seed < 0 and seed in relevant):
         for source, share in _drill_down(tree, summary, own, relevant).items():
             scores[source] = max(scores.get(source, 0), share)
             relevant.add(source)
 
-    blocks = {block.id: block for block in tree.blocks(_around(set(scores), 1))}
+    blocks = {block.id: block for block in tree.blocks(_with_neighbours(set(scores), (-1,)))}
     own |= {block: nearness.of(block) for block in blocks.keys() - own.keys() - seen}
-    reach = {block: _around({block}, 2) - seen for block in scores}
-    nearby = matches.scores(lambda found: [b for b, near in reach.items() if not near.isdisjoint(found)])
-    candidates = [blocks[block] for block in scores if block in blocks]
-    for block in candidates:
-        scores[block.id] += own.get(block.id, 0) + KEYWORDS_NEARBY * nearby.of_block.get(block.id, 0)
-        if block.speaker is None:
+    shown, candidates = {block.labelled for block in skipped}, []
+    for block in map(blocks.get, scores):
+        if block is None or block.labelled in shown:
             continue
-        before = blocks.get(block.id - 1)
-        answers = before is not None and asks(before.text)
-        scores[block.id] += (
-            (FROM_QUESTION if answers else FROM_BEFORE) * own.get(block.id - 1, 0)
-            + FROM_AFTER * own.get(block.id + 1, 0)
-            + SPEAKER_NAMED * (frozenset() < _name(block.speaker) <= matches.weights.keys())
-        )
-
-    def above_floor(block: Block) -> bool:
         before = blocks.get(block.id - 1) if not block.height else None
-        return block.id in relevant or (before is not None and before.id in relevant and asks(before.text))
-
+        answers = before is not None and asks(before.text)
+        if block.id not in relevant and not (answers and block.id - 1 in relevant):
+            continue
+        candidates.append(block)
+        sentence = sentence_of.get(block.id, sentence_of.get(block.id - 1, 0))
+        scores[block.id] += own.get(block.id, 0) + KEYWORDS_AROUND * matches.around(block.id, sentence)
+        if block.speaker is not None:
+            scores[block.id] += (
+                FROM_QUESTION * answers * own.get(block.id - 1, 0)
+                + FROM_SECOND_BEFORE * own.get(block.id - 2, 0)
+                + SPEAKER_NAMED * (frozenset() < _name(block.speaker) <= matches.weights.keys())
+                + SPEAKS_OF_SELF * bool(_FIRST_PERSON.search(block.text))
+                + ASKS * asks(block.text)
+            )
     candidates.sort(key=lambda block: (scores[block.id], block.id), reverse=True)
-    shown = {block.labelled for block in skipped}
-    unseen = (block for block in candidates if above_floor(block) and block.labelled not in shown)
-    best = _best_first({block.id: scores[block.id] for block in _distinct(unseen)}, question_of)
+    best = _best_first({block.id: scores[block.id] for block in _distinct(candidates)}, question_of)
     return [blocks[block] for block in best[:most]]
+
+
+def verbatim_ids(shown: Iterable[Block]) -> set[int]:
+    """Only these are left out of a search, since a shown summary still leads to its sources."""
+    return {block.id for block in shown if not block.height}
 
 
 def excerpts(tree: Tree, ranked: list[Block], matches: Matches, settings: MemorySettings) -> list[Passage]:
@@ -118,9 +127,8 @@ def _distinct(blocks: Iterable[Block]) -> Iterator[Block]:
             yield block
 
 
-def _around(blocks: set[int], reach: int) -> set[int]:
-    """These blocks and the verbatim ones within `reach` of them. Summaries have no neighbours."""
-    steps = range(-reach, reach + 1)
+def _with_neighbours(blocks: set[int], steps: Sequence[int]) -> set[int]:
+    """These blocks and the verbatim ones that lie `steps` after them. Summaries have no neighbours."""
     return blocks | {block + step for block in blocks if block > 0 for step in steps if block + step > 0}
 
 

@@ -8,18 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
 
-from stillme.core.text import Language, clip, one_line
+from stillme.core.text import clip, one_line
 from stillme.errors import BadInput
 from stillme.models.libraries import require_libraries
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
-
-DEFAULT_EMBED_MODEL: dict[Language, str] = {
-    "en": "intfloat/e5-small-v2",
-    "zh": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
-}
 
 TextRole = Literal["query", "passage"]
 

@@ -23,12 +23,12 @@ class RoomQuestion:
 
 def questions_of(cards: Mapping[Seat, SeatedCard]) -> dict[str, RoomQuestion]:
     """By their text. A view is asked twice, with its options in each order."""
-    every = [(seat, item) for seat, card in cards.items() for item in card.interview]
+    every = [(seat, item, item.questions()) for seat, card in cards.items() for item in card.interview]
     questions: dict[str, RoomQuestion] = {}
-    for _, item in every:
-        for text in item.questions():
-            same_id = {seat: one for seat, one in every if (one.kind, one.id) == (item.kind, item.id)}
-            same_text = {seat: one for seat, one in every if text in one.questions()}
+    for _, item, texts in every:
+        for text in texts:
+            same_id = {seat: one for seat, one, _ in every if (one.kind, one.id) == (item.kind, item.id)}
+            same_text = {seat: one for seat, one, asked in every if text in asked}
             questions.setdefault(text, RoomQuestion(text, item, same_id | same_text))
     return questions
 

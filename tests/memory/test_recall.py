@@ -6,6 +6,7 @@ import pytest
 
 from stillme.errors import BadInput
 from stillme.memory import Memory, MemorySettings
+from stillme.memory.keywords import MOST_PER_TERM
 
 
 @pytest.fixture
@@ -124,3 +125,24 @@ def test_a_bad_vector_is_refused_and_its_batch_is_still_wanted(memory, bad):
     with pytest.raises(BadInput, match="embedding"):
         memory.add_embeddings({one: [1, 0], two: bad})
     assert memory.wanted_embeddings() == [one, two]
+
+
+def test_a_word_on_the_same_topic_nearby_decides_between_equal_matches(memory):
+    filler = [f"Rain fell {n} times." for n in range(20)]
+    tell(memory, "We went to Lisbon.", *filler[:4], "The hotel was damp.", *filler, "The hotel was loud.")
+    hits = found(memory, "hotel in Lisbon")
+    assert hits.index("The hotel was damp.") < hits.index("The hotel was loud.")
+
+
+def test_a_rare_old_word_is_found_among_more_matches_than_are_read(memory):
+    tell(memory, "Rain fell on the ferry.", *[f"Rain fell {n} times." for n in range(3 * MOST_PER_TERM)])
+    assert found(memory, "rain fell on a ferry")[0] == "Rain fell on the ferry."
+
+
+def test_a_batch_that_fails_changes_nothing(memory):
+    tell(memory, "A heron landed.")
+    with pytest.raises(ZeroDivisionError), memory.batch():
+        tell(memory, "A heron left.")
+        assert len(found(memory, "heron")) == 2
+        raise ZeroDivisionError
+    assert (found(memory, "heron"), memory.round) == (["A heron landed."], 2)

@@ -46,7 +46,7 @@ def test_all_of_a_text_past_the_window_counts(encoder):
 def test_the_end_of_a_long_chinese_text_moves_its_vector():
     start = "今天早上我去菜市场买了一些青菜和豆腐，回家以后慢慢地做了一顿午饭。" * 8
     endings = ["火箭在夜里发射，卫星顺利进入了轨道。" * 8, "医生说他的膝盖需要尽快做手术。" * 8]
-    model = embedding.DEFAULT_EMBED_MODEL["zh"]
+    model = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
     rocket, knee, query = embedding.embed(model, [*(start + end for end in endings), "火箭发射"])
     assert rocket @ query > knee @ query + 0.1
 
@@ -56,7 +56,7 @@ def test_the_faster_layout_gives_the_librarys_own_vectors():
     from sentence_transformers import SentenceTransformer
 
     model, texts = (
-        embedding.DEFAULT_EMBED_MODEL["en"],
+        "intfloat/e5-small-v2",
         ["I tune pianos.", "We farm oysters on the tidal flats."],
     )
     plain = SentenceTransformer(model).encode(

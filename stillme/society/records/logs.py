@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import Annotated, Any
@@ -75,13 +75,20 @@ def read_episode(path: Path) -> tuple[SocietyTrace, list[Event]]:
     return trace_of(read_plan(path), events), events
 
 
-def trace_of(episode: Episode, events: Sequence[Event]) -> SocietyTrace:
+def read_trace(path: Path) -> SocietyTrace:
+    return trace_of(read_plan(path), chain.from_iterable(committed_rounds(path)))
+
+
+def trace_of(episode: Episode, events: Iterable[Event]) -> SocietyTrace:
     received: defaultdict[str, dict[Seat, int]] = defaultdict(dict)
+    said = []
     for event in events:
+        if isinstance(event, Speech | Notice):
+            said.append(event)
         if isinstance(event, Delivery | Notice):
             for message_id in event.message_ids if isinstance(event, Notice) else [event.message_id]:
                 received[message_id][event.seat] = event.turn
-    turns = [_turn(event, received) for event in events if isinstance(event, Speech | Notice)]
+    turns = [_turn(event, received) for event in said]
     return SocietyTrace(meta=episode.meta, plan=episode.plan, dialogue_trace=turns)
 
 
@@ -114,7 +121,7 @@ def write_traces(folder: Folder, episodes: Iterable[Path]) -> list[str]:
     rows = read_rows(folder / filenames.TRACES, SocietyTrace)
     kept = {row.meta.episode_id: row for row in rows if row.meta.episode_id not in paths}
     ids = sorted(paths | kept)
-    write_rows(folder / filenames.TRACES, (kept.get(one) or read_episode(paths[one])[0] for one in ids))
+    write_rows(folder / filenames.TRACES, (kept.get(one) or read_trace(paths[one]) for one in ids))
     return ids
 
 

@@ -68,6 +68,7 @@ class Runner:
         self._router = Router(episode.plan, resources.apparatus.prompts)
         self._agents: dict[Seat, AgentProcess] = {}
         self._awake: dict[Seat, asyncio.Task[list[Event]]] = {}
+        self._unapplied: list[Event] = []
 
     async def run(self) -> None:
         async with AsyncExitStack() as stack:
@@ -86,6 +87,7 @@ class Runner:
                 await self._round(turn)
                 self._resources.on_rounds(1)
                 await asyncio.sleep(due - time.monotonic())
+            await self._apply(self._plan.rounds, [])
         if self._resources.sandbox:
             self._services.world.write_archive(self._path / filenames.SANDBOX_ARCHIVE)
 
@@ -94,19 +96,20 @@ class Runner:
         events = self._router.opening(turn)
         self._services.update_world(events)
         jobs = await self._apply(turn, events)
-        unapplied = await self._wake_and_fold(turn, events, jobs) if turn else []
-        events += unapplied
+        self._unapplied = await self._wake_and_fold(turn, events, jobs) if turn else []
+        events += self._unapplied
         if turn in self._plan.probe_rounds:
-            await self._apply(turn, unapplied)
-            unapplied = []
+            await self._apply(turn, [])
             probed = self._plan.probe_seats.get(turn, self._seats)
             events += chain.from_iterable(await together(self._probe(turn, seat) for seat in probed))
         end = RoundEnd(turn=turn)
         self._log.append(*events, end)
         self._router.observe(events)
-        await self._apply(turn, [*unapplied, end])
+        self._unapplied.append(end)
 
     async def _apply(self, turn: int, events: Sequence[Event]) -> list[list[wire.SummaryJob]]:
+        """Earlier events that the agents have not yet needed go first, in the same exchange."""
+        events, self._unapplied = [*self._unapplied, *events], []
         return await together(
             self._request(turn, seat, wire.Apply(events_for(seat, events))) for seat in self._seats
         )

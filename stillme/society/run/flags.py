@@ -6,7 +6,6 @@ from stillme.core.folder import Folder, Manifest, StudyStamp
 from stillme.errors import BadInput, Exit
 from stillme.models.choice import choose_model
 from stillme.models.embedders import choose_embedder
-from stillme.models.embedding import DEFAULT_EMBED_MODEL
 from stillme.society.protocol import PROTOCOL_VERSION, Protocol, load_protocol, no_longer_runs
 from stillme.society.records.episodes import IMPORTED
 from stillme.society.run.apparatus import Apparatus
@@ -55,7 +54,7 @@ def prepare_run(
         protocol,
         settings.language,
         probes=settings.probes or protocol.probe_style,
-        embed_model=settings.embed_model or DEFAULT_EMBED_MODEL[settings.language],
+        embed_model=settings.embed_model or "none",
     )
     table = Timetable.scaled(protocol, settings.dialogue_turn or protocol.rounds)
     cards, source = find_cards(settings.role_card_path, settings.language)

@@ -16,7 +16,7 @@ from stillme.models.addresses import addresses_after, refuse_other_address
 from stillme.models.budget import Budget
 from stillme.society.records import logs
 from stillme.society.records.damage import check_folder
-from stillme.society.records.episodes import SEATINGS, Episode, SocietyTrace
+from stillme.society.records.episodes import SEATINGS, Episode
 from stillme.society.run.forecast import Forecast, forecast
 from stillme.society.run.host import Host, ResolvedSettings, RunSettings, ask_servers, open_local_host
 from stillme.society.run.plans import Task
@@ -125,9 +125,8 @@ class Run:
 
             async def work(task: Task) -> None:
                 await host.run(task)
-                traces.append(
-                    *(self._trace(episode) for episode in task if episode.meta.episode_id not in written)
-                )
+                new = (episode.meta.episode_id for episode in task if episode.meta.episode_id not in written)
+                traces.append(*(logs.read_trace(self.folder.episode(one)) for one in new))
 
             with progress(rounds, "round") as bar:
                 return await each(tasks, work, host.tasks_at_once)
@@ -138,9 +137,6 @@ class Run:
 
             return open_cluster_host(self._cluster, self.settings, self.folder, on_rounds)
         return open_local_host(self.settings, self.folder, on_rounds)
-
-    def _trace(self, episode: Episode) -> SocietyTrace:
-        return logs.read_episode(self.folder.episode(episode.meta.episode_id))[0]
 
     def _next_round(self, episode: Episode) -> int:
         done = 0 if self._fresh else logs.rounds_done(self.folder.episode(episode.meta.episode_id))

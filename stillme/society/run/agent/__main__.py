@@ -40,7 +40,8 @@ def serve(memory_file: Path, incoming: BinaryIO, outgoing: BinaryIO) -> None:
 def answer(mind: Mind, request: Apply | WakeUp | ShowContext, exchange: Ask) -> object:
     match request:
         case Apply():
-            mind.apply(request.events)
+            with mind.memory.batch():
+                mind.apply(request.events)
             return mind.summary_jobs()
         case WakeUp():
             return Waking(mind, exchange, request.turn).run()
