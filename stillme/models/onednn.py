@@ -7,10 +7,6 @@ import torch
 _NEEDS = {torch.float32: "avx2", torch.bfloat16: "avx512_bf16"}
 
 
-def cpu_has(feature: str | None) -> bool:
-    return bool(torch.cpu.get_capabilities().get(feature))
-
-
 def suitable_layers(network: Any) -> list[Any]:
     """The linear layers that `lay_out` can take on this machine."""
     linears = (module for module in network.modules() if type(module) is torch.nn.Linear)
@@ -19,7 +15,7 @@ def suitable_layers(network: Any) -> list[Any]:
         for linear in linears
         if linear.weight.is_cpu
         and torch.backends.mkldnn.is_available()
-        and cpu_has(_NEEDS.get(linear.weight.dtype))
+        and torch.cpu.get_capabilities().get(_NEEDS.get(linear.weight.dtype))
     ]
 
 

@@ -411,16 +411,22 @@ def test_a_wrong_extra_is_refused_by_name(extra):
 
 
 def test_naming_the_dtype_that_another_machine_chose_gives_its_pins(llama, monkeypatch):
-    async def pins(extra, is_good_at_bfloat16):
-        monkeypatch.setattr(networks, "_is_good_at_bfloat16", lambda _: is_good_at_bfloat16)
+    async def pins(extra, default):
+        monkeypatch.setattr(networks, "_default_dtype", lambda _: default)
         async with open_model(
             choose_model(llama, "local", EndpointSettings(models={llama: {"extra": extra}}))
         ) as model:
             return model.pins()
 
-    first = asyncio.run(pins({}, True))
-    assert asyncio.run(pins({}, False)) != first
-    assert asyncio.run(pins({"dtype": "bfloat16"}, False)) == first
+    first = asyncio.run(pins({}, "bfloat16"))
+    assert asyncio.run(pins({}, "float32")) != first
+    assert asyncio.run(pins({"dtype": "bfloat16"}, "float32")) == first
+
+
+def test_a_processor_that_has_bfloat16_still_defaults_to_what_can_be_repeated(llama, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx2": True, "avx512_bf16": True})
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: None)
+    assert networks.load_network(llama, None, None).dtype == torch.float32
 
 
 def test_a_model_that_cannot_chat_or_lacks_weights_is_refused(tmp_path):

@@ -12,7 +12,7 @@ from transformers.utils import logging
 
 from stillme.errors import BadInput
 from stillme.models.local.attention import attend
-from stillme.models.onednn import cpu_has, lay_out, suitable_layers
+from stillme.models.onednn import lay_out, suitable_layers
 
 PACKABLE = frozenset(
     {"gemma", "gemma3", "gemma3_text", "granite", "llama", "mistral", "mixtral", "olmo2", "phi3"}
@@ -25,8 +25,7 @@ atexit.register(gc.freeze)  # Collecting torch's objects would delay every exit 
 
 def load_network(name: str, revision: str | None, dtype: str | None) -> Any:
     device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-    dtype = dtype or ("bfloat16" if _is_good_at_bfloat16(device) else "float32")
-    return read_network(name, revision, dtype).to(device)
+    return read_network(name, revision, dtype or _default_dtype(device)).to(device)
 
 
 def read_network(name: str, revision: str | None, dtype: str) -> Any:
@@ -44,10 +43,10 @@ def read_network(name: str, revision: str | None, dtype: str) -> Any:
     return network
 
 
-def _is_good_at_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return device.type != "cpu" or cpu_has("avx512_bf16")
+def _default_dtype(device: torch.device) -> str:
+    """In 16 bits, tokens depend on which requests share a batch. But a GPU seldom has the memory for 32."""
+    is_old_gpu = device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
+    return "float32" if device.type == "cpu" or is_old_gpu else "bfloat16"
 
 
 def is_packable(config: Any) -> bool:
