@@ -61,7 +61,7 @@ def test_a_cached_prefix_gives_the_features_of_a_whole_prompt():
 def test_8_bit_layers_stay_close_to_float32_even_with_an_outlier():
     import torch
 
-    from stillme.judge.fitted.int8 import Int8Linear, has_onednn
+    from stillme.models.int8 import Int8Linear, has_onednn
 
     torch.manual_seed(0)
     linear, inputs = torch.nn.Linear(256, 200), torch.randn(1, 7, 256)

@@ -108,9 +108,9 @@ def before_each_step(monkeypatch, action):
     load = networks.load_network
 
     def load_and_watch(*arguments):
-        network = load(*arguments)
+        network, dtype = load(*arguments)
         network.get_input_embeddings().register_forward_pre_hook(lambda _, ids: action(ids[0].numel()))
-        return network
+        return network, dtype
 
     monkeypatch.setattr(networks, "load_network", load_and_watch)
 
@@ -423,10 +423,24 @@ def test_naming_the_dtype_that_another_machine_chose_gives_its_pins(llama, monke
     assert asyncio.run(pins({"dtype": "bfloat16"}, "float32")) == first
 
 
+def test_int8_is_pinned_and_near_float32_in_any_batch(llama):
+    async def chances(dtype, beside):
+        model = LocalModel(llama, extra={"dtype": dtype})
+        others = (ask(prose(400, seed)) for seed in range(beside))  # Some steps then end no prompt.
+        *_, reply = await asyncio.gather(*map(model.complete, [*others, ask("Hello", options=("a", "b"))]))
+        await model.close()
+        assert model.adaptations()["dtype"] == dtype
+        return reply.probabilities
+
+    exact, alone = asyncio.run(chances("float32", 0)), asyncio.run(chances("int8", 0))
+    assert alone != exact and alone == pytest.approx(exact, rel=0.5)
+    assert asyncio.run(chances("int8", 3)) == pytest.approx(alone, rel=0.1)
+
+
 def test_a_processor_that_has_bfloat16_still_defaults_to_what_can_be_repeated(llama, monkeypatch):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx2": True, "avx512_bf16": True})
     monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: None)
-    assert networks.load_network(llama, None, None).dtype == torch.float32
+    assert networks.load_network(llama, None, None)[1] == "float32"
 
 
 def test_a_model_that_cannot_chat_or_lacks_weights_is_refused(tmp_path):

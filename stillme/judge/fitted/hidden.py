@@ -9,7 +9,7 @@ import torch
 from transformers import DynamicCache
 
 from stillme.core.chat import Message
-from stillme.judge.fitted.int8 import Int8Linear, has_onednn
+from stillme.models.int8 import quantise
 from stillme.models.local.network import read_network
 from stillme.models.local.template import Template
 
@@ -25,11 +25,7 @@ class HiddenStates:
         network = read_network(name, None, "bfloat16").model
         network.layers, network.norm = network.layers[:layers], torch.nn.Identity()
         self.weights_id = self._identify(network)
-        for module in list(network.layers.modules()):
-            for child_name, child in list(module.named_children()):
-                if type(child) is torch.nn.Linear:
-                    setattr(module, child_name, Int8Linear(child, use_onednn=has_onednn()))
-        network.layers.float()
+        quantise(network.layers)
         network.embed_tokens.register_forward_hook(lambda _module, _tokens, vectors: vectors.float())
         self.network = network
         self._last: dict[str, tuple[list[int], Any]] = {}

@@ -63,10 +63,6 @@ class Engine:
             for layer in layers if isinstance(layers, torch.nn.ModuleList) else ():
                 layer.register_forward_pre_hook(self._stop_if_unwanted)
 
-    def adaptations(self) -> dict[str, object]:
-        dtype = str(self._network.dtype).removeprefix("torch.")
-        return {"dtype": dtype, "system_folded": self._template.folds_system}
-
     @property
     def busy(self) -> bool:
         return bool(self._waiting or self._running)

@@ -23,7 +23,7 @@ from stillme.models.libraries import require_libraries
 if TYPE_CHECKING:
     from stillme.models.local.engine import Engine
 
-DTYPES = ("bfloat16", "float16", "float32")
+DTYPES = ("bfloat16", "float16", "float32", "int8")
 _MODEL_FILES = ("*.safetensors", "*model*.bin", "*config.json", "*token*", "vocab.*", "merges.txt", "*.jinja")
 
 _loading = threading.Lock()  # transformers changes torch's global defaults while it loads.
@@ -98,7 +98,6 @@ class LocalModel:
             cause = clip(one_line(str(error)), 200)
             self._opened.set_exception(BadInput(f"cannot load the local model {self.name}: {cause}"))
             return
-        self._adaptations = engine.adaptations()
         self._opened.set_result(ModelInfo(revision, engine.window))
         while not self._closed.is_set():
             if engine.busy and self._inbox.empty():
@@ -114,7 +113,8 @@ class LocalModel:
         from stillme.models.local.engine import Engine
         from stillme.models.local.network import load_network
 
-        network = load_network(self.name, revision, self._dtype)
+        network, dtype = load_network(self.name, revision, self._dtype)
+        self._adaptations = {"dtype": dtype, "system_folded": template.folds_system}
         self._has_network = True
         return Engine(network, template, self._max_concurrent, self._closed)
 

@@ -23,9 +23,16 @@ PACKABLE = frozenset(
 atexit.register(gc.freeze)  # Collecting torch's objects would delay every exit by over a second.
 
 
-def load_network(name: str, revision: str | None, dtype: str | None) -> Any:
+def load_network(name: str, revision: str | None, dtype: str | None) -> tuple[Any, str]:
+    """The network and its dtype. In `int8` it runs on the CPU."""
+    if dtype == "int8":
+        from stillme.models.int8 import quantise
+
+        quantise(network := read_network(name, revision, "auto"))
+        return network, dtype
     device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-    return read_network(name, revision, dtype or _default_dtype(device)).to(device)
+    dtype = dtype or _default_dtype(device)
+    return read_network(name, revision, dtype).to(device), dtype
 
 
 def read_network(name: str, revision: str | None, dtype: str) -> Any:

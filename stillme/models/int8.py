@@ -38,6 +38,8 @@ class Int8Linear(torch.nn.Module):  # type: ignore[misc]
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         """`inputs` is shaped (batch, tokens, features)."""
+        if not inputs.numel():
+            return inputs.new_empty(*inputs.shape[:-1], len(self._scales))
         integers, scales = _quantise(inputs, 127)
         if self._use_onednn:
             parts = integers.tensor_split(math.ceil(inputs.shape[1] / _TOKENS_AT_ONCE), dim=1)
@@ -52,6 +54,15 @@ class Int8Linear(torch.nn.Module):  # type: ignore[misc]
         return torch.ops.onednn.qconv_pointwise(
             image, 1.0, 128, *weights, None, *_POINTWISE, 1.0, 0, torch.float32, "none", [], ""
         ).permute(0, 2, 3, 1)[0]
+
+
+def quantise(network: torch.nn.Module) -> None:
+    """Put every linear layer in 8-bit integers, and all else in float32."""
+    for module in [module for module in network.modules() if type(module) is not torch.nn.Linear]:
+        for name, child in list(module.named_children()):
+            if type(child) is torch.nn.Linear:
+                setattr(module, name, Int8Linear(child, use_onednn=has_onednn()))
+    network.float()
 
 
 def has_onednn() -> bool:
