@@ -11,6 +11,9 @@ PEERS = {"B": "Ben", "C": "苏晨"}
     [
         ("Hello.", [Action("say", "Hello.")]),
         ("Ada: Hello.", [Action("say", "Hello.")]),
+        ("I prefer the sea. /pass", [Action("say", "I prefer the sea.")]),
+        ("我困了。/sleep 2", [Action("say", "我困了。"), Action("sleep", "2")]),
+        ("To stay silent, type /pass", [Action("say", "To stay silent, type /pass")]),
         ("**Ada:** Hello.", [Action("say", "Hello.")]),
         ("**Ada**: Hello.", [Action("say", "Hello.")]),
         ("Ben, look: a bird.", [Action("say", "Ben, look: a bird.")]),

@@ -10,6 +10,8 @@ _COMMAND = re.compile(r"[ \t`*>-]*/([A-Za-z]++)(?![\w-]*[/.]\w)[:：]?(.*)", re.
 """A path at the start of a line, such as /world/a.txt, is speech."""
 _FENCE = "```"
 _SILENCE = ("pass", "sleep")
+_SILENCE_AFTER_SPEECH = re.compile(r"(?<=[.!?。！？\"”)])\s*(?=/(?:pass|sleep(?: \d+)?)\W*$)")
+"""Some models end a line of speech with the command, which is then no part of what they say."""
 LONGEST_SLEEP = 5
 
 
@@ -41,6 +43,8 @@ def read_reply(
             line = line[label.end() :]
         found = _COMMAND.fullmatch(line)
         if not found or (tools is None and found[1].lower() not in _SILENCE):
+            line, *command = _SILENCE_AFTER_SPEECH.split(line, maxsplit=1)
+            lines += command
             yield Action("speak_for" if others.match(line) else "say", line)
             continue
         verb, rest = found[1].lower(), found[2].strip()
