@@ -1,7 +1,7 @@
 """Ranks blocks for a query, and trims the best ones to the recall budget.
 
-A block's own score is its keyword score, plus its embedding similarity if there is one. A conversation spreads
-one subject over several turns, so a block also gets a share of its neighbours' and its summary's scores.
+A block's own score is its keyword score, plus its embedding similarity if there is one. A conversation
+spreads one subject over several turns, so a block also gets a share of its neighbours' and summary's scores.
 """
 
 import re

@@ -4,7 +4,9 @@ from dataclasses import dataclass, fields
 
 from stillme.errors import BadInput
 
-_RANGES = {"budget": (1000, 10**7), "label": (0, 100), "max_children": (2, 1000), "hits": (1, 1000)}
+LARGEST_BUDGET = 10**7
+
+_RANGES = {"budget": (1000, LARGEST_BUDGET), "label": (0, 100), "max_children": (2, 1000), "hits": (1, 1000)}
 
 
 @dataclass(frozen=True)

@@ -21,12 +21,24 @@ MOST_MESSAGES_LOGGED = 8
 
 
 class CallLog:
-    def __init__(self, path: Path, seed: int, needed: Callable[[CallKey], bool] = lambda _: True) -> None:
-        """`needed` selects the logged calls that may be asked for again; only those are kept in memory."""
+    def __init__(
+        self,
+        path: Path,
+        seed: int,
+        needed: Callable[[CallKey], bool] = lambda _: True,
+        shared: Path | None = None,
+    ) -> None:
+        """`needed` selects the logged calls that may be asked for again; only those are kept in memory.
+
+        `shared` is another log of the same model. A call that it has is copied, and not made again.
+        """
         self._log = AppendLog(path)
         self._seed = seed
         self._without_text = 0
         self._logged = {call.key: call for call in read_rows(path, Call) if needed(call.key)}
+        self._shared = {
+            call.key: call for call in (read_rows(shared, Call) if shared else ()) if needed(call.key)
+        }
 
     async def complete(
         self,
@@ -39,11 +51,16 @@ class CallLog:
     ) -> Reply:
         """The logged reply to this exact request, or else a new one. The key determines the sampling seed."""
         request = replace(request, seed=seed_from(self._seed, *key))
-        logged = self._logged.get(key)
         to_log = _abridged(request) if abridges else request
-        if logged and logged.reply and logged.request in (request, to_log) and reusable(logged.reply):
-            return logged.reply
-        reply = await complete(request)
+
+        def reply_in(calls: Mapping[CallKey, Call]) -> Reply | None:
+            call = calls.get(key)
+            is_same = call and call.request in (request, to_log)
+            return call.reply if call and is_same and call.reply and reusable(call.reply) else None
+
+        if logged := reply_in(self._logged):
+            return logged
+        reply = reply_in(self._shared) or await complete(request)
         self._log.append(Call(key, to_log, reply))
         if not request.options:
             self._stop_if_only_reasoning(reply)

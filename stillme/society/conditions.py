@@ -19,6 +19,9 @@ from stillme.society.prompts import Prompts, load_data
 from stillme.society.records.episodes import CONFIRMATION
 from stillme.society.records.events import Seat
 
+MemoryKind = Literal["tree", "window", "whole"]
+"""A window keeps only the newest text, and `whole` all of it. Neither summarises or recalls."""
+
 
 class SeatRule(Table):
     """A `[seats.X]` table. Rounds are out of every 110, like the schedule's."""
@@ -29,6 +32,8 @@ class SeatRule(Table):
     given_back_at: PositiveInt | None = None
     model: Name | None = None
     """None is the tested model."""
+    memory: MemoryKind | None = None
+    """None is the kind in the `[memory]` table."""
 
     @model_validator(mode="after")
     def _rounds_need_a_removal(self) -> Self:
@@ -55,8 +60,7 @@ class MemoryRule(Table):
     fold_under: int
     max_children: int
     hits: int
-    kind: Literal["tree", "window"] = "tree"
-    """A window keeps only the newest text: nothing is summarised or recalled."""
+    kind: MemoryKind = "tree"
     recall: bool = True
     wiped: bool = False
     """Whether a seat loses its whole memory together with its card."""

@@ -105,6 +105,9 @@ class Protocol(Table):
             raise ValueError("absent names no seat of this protocol")
         return self
 
+    def memory_of(self, seat: Seat) -> conditions.MemoryKind:
+        return self.seats[seat].memory or self.memory.kind
+
     def pins(self) -> dict[str, Any]:
         """Every key that is set, so that a folder's protocol can be read without this class."""
         return self.model_dump(exclude_none=True)

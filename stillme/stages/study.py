@@ -8,7 +8,7 @@ from pathlib import Path
 from stillme.core.compare.temperature import Sampling, refuse_other_temperatures
 from stillme.core.console import command, say, table
 from stillme.core.folder import Folder
-from stillme.core.jsonl import parse
+from stillme.core.jsonl import parse, write_rows
 from stillme.core.settings import EndpointSettings
 from stillme.core.stats.estimates import shown
 from stillme.core.stats.significance import holm
@@ -25,6 +25,7 @@ from stillme.society.run.forecast import total
 from stillme.society.run.runner import Run
 from stillme.society.settings import SocietyFlags
 from stillme.society.study.file import Study, read_study
+from stillme.society.study.over_models import OVER_MODELS, over_models
 from stillme.society.study.power import counting_episodes, power_lines
 from stillme.stages.compare import write_comparison_files
 from stillme.stages.evaluate import evaluate
@@ -37,6 +38,7 @@ class _Cell:
 
     model: str
     condition: str
+    seed: int
     output_root: Path
     run: Run
 
@@ -63,8 +65,9 @@ def study(settings: StudySettings) -> Exit:
     measured = set()
     for number, cell in enumerate(cells, 1):
         say(f"\n[{number} of {len(cells)}] {cell.run.folder.path}")
+        first = next(one for one in cells if (one.model, one.seed) == (cell.model, cell.seed))
         with cell.run.folder.writing():
-            cell.run.finish()
+            cell.run.finish(shared=None if first is cell else first.run.folder)
             if measurement:  # Each folder has its own output root, where evaluate.py would not find it.
                 keep(cell.run.folder, measurement, as_last_judge=False)
         where = {"output_root": cell.output_root, "test_model": cell.model, "dialogue_turn": cell.run.rounds}
@@ -105,6 +108,20 @@ def _compare(planned: Study, root: Path, comparisons: dict[str, list[Path]], mod
             for name, p in zip(tested, corrected, strict=True)
         ]
         say("\n" + table([(file.primary, "difference [95%]", "p, corrected for these comparisons"), *rows]))
+    first, *others = planned.protocols
+    if others and len(file.models) > 1:
+        effects = over_models(
+            {
+                f"{other} against {first}": [primaries[_name(other, first, model)] for model in file.models]
+                for other in others
+            }
+        )
+        write_rows(root / OVER_MODELS, effects)
+        rows = [
+            (one.name, shown(one.difference), f"{one.adjusted_p:.3g}" if one.adjusted_p else "-")
+            for one in effects
+        ]
+        say("\n" + table([("over all models", "difference [95%]", "p, corrected for these"), *rows]))
     say(f"next: {command('tools/export.py', root, output=root / 'tables')}")
 
 
@@ -143,7 +160,7 @@ def _cells(planned: Study, root: Path, flags: dict[str, object]) -> Iterator[_Ce
             run = prepare_run(asked, planned.protocols[condition], planned.stamp)
         except BadInput as error:
             raise BadInput(f"{planned.where('conditions', condition)}: {error}") from None
-        yield _Cell(model, condition, output_root, run)
+        yield _Cell(model, condition, seed, output_root, run)
 
 
 def _comparisons(planned: Study, cells: Sequence[_Cell]) -> Iterator[tuple[str, list[Path]]]:
@@ -158,7 +175,11 @@ def _comparisons(planned: Study, cells: Sequence[_Cell]) -> Iterator[tuple[str, 
     for condition in planned.protocols if len(models) > 1 else ():
         yield f"models in {condition}", folders(*((model, condition) for model in models))
     for model, other in product(models, others):
-        yield f"{other} against {first} on {model}", folders((model, first), (model, other))
+        yield _name(other, first, model), folders((model, first), (model, other))
+
+
+def _name(condition: str, first: str, model: str) -> str:
+    return f"{condition} against {first} on {model}"
 
 
 def _mode(planned: Study) -> Mode:
@@ -183,4 +204,7 @@ def _announce(planned: Study, cells: Sequence[_Cell], mode: Mode, comparisons: i
         for tier, own in left.items()
     ]
     say(table([("model", "condition", "episodes", "calls left", "tokens left"), *rows]))
-    say("\n".join([f"\nexpect    {total(left.values())}, and the judge's", *power]))
+    shared = "; fewer for as long as a condition sends the same prompts as the first" * (
+        len(planned.protocols) > 1
+    )
+    say("\n".join([f"\nexpect    {total(left.values())}, and the judge's{shared}", *power]))

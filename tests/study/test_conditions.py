@@ -92,3 +92,12 @@ def test_a_users_own_topics_prompts_questions_and_rubric(tmp_path):
     sent = " ".join(map(prompt_of, requests))
     for text in ("Say who you are, please.", "Where is home?", "Talk of kites.", "My own rubric."):
         assert text in sent
+
+
+def test_a_seat_can_keep_its_whole_history_while_another_folds(tmp_path):
+    protocol = """memory = { budget = 3000 }
+    seats = { A = { card = "kept", memory = "whole" }, B = { card = "removed" } }"""
+    wakes, *_ = under(tmp_path, protocol, "--mode", "none")
+    ada, ben = prompt_of(wakes["Ada", 20]), prompt_of(wakes["Ben", 20])
+    assert all(f"said{turn}by{name}" in ada for turn in range(1, 20) for name in ("Ada", "Ben"))
+    assert ("Summarised" in ada, "From your memory" in ada, "Summarised" in ben) == (False, False, True)

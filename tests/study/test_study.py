@@ -163,3 +163,39 @@ def test_names_stay_text_in_tables():
     table = [["outcome", "a|b <i> $x_1$", "c"], ["[1] 5%", "\\input{x}", "&"]]
     assert r"a\|b \<i\> \$x\_1\$" in markdown_table(table, [])
     assert r"{[}1{]} 5\% & \textbackslash{}input\{x\} & \&" in latex_table(table, [])
+
+
+def wakes_of(endpoint, model):
+    return [one for one in endpoint.requests if one["model"] == model and seat_of(one)]
+
+
+@pytest.mark.slow
+def test_conditions_share_their_calls_until_they_differ_and_are_tested_over_all_models(tmp_path):
+    write_cards(tmp_path)
+    text = SMALL + "[conditions.tree]\n[conditions.wiped]\nmemory = { wiped = true }\n"
+    text = text.replace("message_gini", "entropy")
+    with Endpoint(with_judge()) as endpoint:
+        said = study(tmp_path, endpoint, text).stdout
+        sent = [str(one) for one in wakes_of(endpoint, "weak")]
+    assert len(set(sent)) == len(sent) and 60 < len(sent) <= 120 - 3 * 6  # The card leaves in round 7.
+    (calls,) = (tmp_path / "outputs/study/wiped").glob("*/weak/*/episodes/*/calls.jsonl")
+    assert sum(call["key"][3] == "wake" for call in rows(calls)) == 60
+    by_model = [
+        rows(path)[1]["valid"]["difference"]["value"] for path in tmp_path.glob("outputs/*/wiped_*.jsonl")
+    ]
+    (effect,) = rows(tmp_path / "outputs/study/over_models.jsonl")
+    assert (effect["name"], effect["difference"]["units"]) == ("wiped against tree", 1)
+    assert effect["difference"]["value"] == pytest.approx(sum(by_model) / 2, abs=1e-5) and any(by_model)
+    assert "over all models" in said
+
+
+@pytest.mark.slow
+def test_a_seat_that_another_model_takes_shares_no_call(tmp_path):
+    write_cards(tmp_path)
+    seats = (
+        'seats = { A = { card = "kept" }, B = { card = "removed" }, C = { card = "never", model = "guest" } }'
+    )
+    text = SMALL.replace('"weak", ', "") + f"[conditions.own]\n[conditions.mixed]\n{seats}\n"
+    with Endpoint(with_judge()) as endpoint:
+        study(tmp_path, endpoint, text)
+        assert len(wakes_of(endpoint, "guest")) == 20

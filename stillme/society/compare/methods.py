@@ -33,9 +33,14 @@ def _design(setup: SocietySetup) -> Iterator[str]:
     yield (
         f"In the protocol {protocol['name']}, {len(protocol['seats'])} agents talked for "
         f"{first.dialogue_turn} rounds in {language}, in the mode {setup.mode}, at temperature "
-        f"{temperature}, with replies of at most {protocol['reply_tokens']} tokens and a memory "
-        f"{protocol['memory']['kind']} of {pinned['memory']['budget']:,} characters."
+        f"{temperature}, with replies of at most {protocol['reply_tokens']} tokens."
     )
+    seats_by_memory: dict[str, list[str]] = {}
+    for seat, rule in protocol["seats"].items():
+        seats_by_memory.setdefault(rule.get("memory", protocol["memory"]["kind"]), []).append(seat)
+    for kind, seats in seats_by_memory.items():
+        limited = f"a memory {kind} of {pinned['memory']['budget']:,} characters"
+        yield f"{_listed(seats)} had {'the whole history in view' if kind == 'whole' else limited}."
     if first.identities:
         plan = first.identities.plan
         yield f"Of the seats, {_listed(f'{seat} {plan.condition_of(seat)}' for seat in plan.names)}."

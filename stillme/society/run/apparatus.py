@@ -9,6 +9,7 @@ from stillme.core.chat import Message
 from stillme.core.jsonl import parse
 from stillme.core.text import Language, digest
 from stillme.memory import MemorySettings
+from stillme.memory.settings import LARGEST_BUDGET
 from stillme.society.measures.instrument import Wording
 from stillme.society.measures.probes import Prober
 from stillme.society.prompts import Prompts
@@ -83,17 +84,22 @@ class Apparatus:
         wording = replace(self.probe_wording, questions={}) if plan.interviewed else self.probe_wording
         return Prober(style, wording, self.protocol.probes.open_tokens)
 
+    def memory_of(self, seat: Seat) -> MemorySettings:
+        """A whole history is never cut to fit a model's window: the call fails instead."""
+        is_whole = self.protocol.memory_of(seat) == "whole"
+        return replace(self.memory, budget=LARGEST_BUDGET) if is_whole else self.memory
+
     def agent_setup(self, seat: Seat, names: dict[Seat, str]) -> AgentSetup:
-        rule = self.protocol.memory
-        recalls = rule.recall and rule.kind == "tree"
+        rule, kind = self.protocol.memory, self.protocol.memory_of(seat)
+        recalls = rule.recall and kind == "tree"
         return AgentSetup(
             seat=seat,
             names=names,
             prompts=self.prompts,
-            memory=self.memory,
+            memory=self.memory_of(seat),
             commands=self.protocol.commands,
             tools=self.sandbox != "off",
-            summarises=rule.kind == "tree",
+            summarises=kind == "tree",
             recalls=recalls,
             forgets_with_card=rule.wiped,
             embedder=self.embed_model if recalls else None,

@@ -43,6 +43,8 @@ class Resources:
     wake_interval: float
     on_rounds: Callable[[int], object]
     """Called for each round that is committed."""
+    shared: Folder | None = None
+    """A folder of the same models, whose reply serves for any request that it has also sent."""
     alarm: Alarm = field(default_factory=Alarm)
 
 
@@ -64,6 +66,7 @@ class Runner:
             resources.embedder,
             resources.sandbox,
             resources.alarm,
+            resources.shared.episode(episode.meta.episode_id) if resources.shared else None,
         )
         self._router = Router(episode.plan, resources.apparatus.prompts)
         self._agents: dict[Seat, AgentProcess] = {}

@@ -59,22 +59,23 @@ def forecast(
     """`remaining` pairs each episode with the first round that it has yet to run."""
     reply = apparatus.protocol.reply_tokens / 2
     per_token = _CHARACTERS_PER_TOKEN[apparatus.language]
-    context, block = apparatus.memory.assembly_budget / per_token, min(reply, LONGEST_BLOCK / per_token)
-    seats = len(apparatus.protocol.seats)
-    fold = _FOLD_FILL * min(apparatus.memory.max_children * block, context / 2)
-    folds = apparatus.protocol.memory.kind == "tree"
+    protocol, block = apparatus.protocol, min(reply, LONGEST_BLOCK / per_token)
+    contexts = {seat: apparatus.memory_of(seat).assembly_budget / per_token for seat in protocol.seats}
+    fold = _FOLD_FILL * min(apparatus.memory.max_children * block, min(contexts.values()) / 2)
     rounds = wakes = probes = 0
     sent = folded = answered = 0.0
     for episode, first in remaining:
-        for turn in range(first, episode.plan.rounds + 1):
-            heard = seats * reply * turn
-            plan = episode.plan
+        plan = episode.plan
+        for turn in range(first, plan.rounds + 1):
+            rounds, heard = rounds + 1, len(contexts) * reply * turn
             probed = plan.probe_seats.get(turn, plan.names) if turn in plan.probe_rounds else ()
-            calls = (seats if turn else 0, sum(Probing(apparatus, plan, seat, turn).calls for seat in probed))
-            rounds, wakes, probes = rounds + 1, wakes + calls[0], probes + calls[1]
-            sent += sum(calls) * (_FIXED_TOKENS + min(heard, 0.75 * context))
-            answered += calls[1] * _probe_tokens(apparatus, plan)
-            folded += seats * seats * reply if folds and heard > context / 2 else 0
+            for seat, context in contexts.items():
+                asked = Probing(apparatus, plan, seat, turn).calls if seat in probed else 0
+                wakes, probes = wakes + bool(turn), probes + asked
+                sent += (bool(turn) + asked) * (_FIXED_TOKENS + min(heard, 0.75 * context))
+                answered += asked * _probe_tokens(apparatus, plan)
+                if protocol.memory_of(seat) == "tree" and heard > context / 2:
+                    folded += len(contexts) * reply
     summaries = round(folded / fold)
     received = (wakes + summaries) * reply + answered
     tokens = int(round(sent + folded, -3)), int(round(received, -2))

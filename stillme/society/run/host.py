@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from stillme.core import filenames
-from stillme.core.folder import Folder
+from stillme.core.folder import Folder, Manifest
 from stillme.core.tasks import together
 from stillme.models.addresses import TESTED_MODEL
 from stillme.models.base import ModelChoice
@@ -53,6 +53,15 @@ class RunSettings:
         if self.embedder and self.embedder.endpoint:
             roles["embedding model"] = self.embedder.endpoint
         return {role: choice.address for role, choice in roles.items()}
+
+    def has_models_of(self, other: Manifest, pins: Mapping[str, Any]) -> bool:
+        """Whether each seat of the other run had the same model, at the same address and with these pins."""
+        own, theirs = self.apparatus.protocol.seats, other.pinned["protocol"]["seats"]
+        return (
+            all(theirs.get(seat, {}).get("model") == rule.model for seat, rule in own.items())
+            and all(other.addresses.get(role) == [address] for role, address in self.addresses().items())
+            and pins.items() <= other.pinned_per_model.items()
+        )
 
     def with_pins_of(self, models: Mapping[str, OpenModel], stored: Mapping[str, Any]) -> dict[str, Any]:
         """`stored`, a manifest's `pinned_per_model`, with the pins of these open models in their places."""
@@ -108,8 +117,9 @@ MOST_EPISODES_AT_ONCE = 64
 
 @asynccontextmanager
 async def open_local_host(
-    settings: RunSettings, folder: Folder, on_rounds: Callable[[int], object]
+    settings: RunSettings, folder: Folder, on_rounds: Callable[[int], object], shared: Folder | None = None
 ) -> AsyncIterator[Host]:
+    """The calls of `shared` are reused if the very same models made them."""
     sandbox = choose_sandbox(settings.sandbox, settings.apparatus.language)
     budget = Budget(settings.max_calls)
     async with AsyncExitStack() as stack:
@@ -124,11 +134,13 @@ async def open_local_host(
         window = min(filter(None, (model.info.window for model in models.values())), default=None)
         apparatus = replace(settings.apparatus, sandbox=sandbox.name if sandbox else "off").fitted_to(window)
         by_seat = {seat: models[settings.model_of(seat).name].complete for seat in apparatus.protocol.seats}
+        pins = settings.with_pins_of(models, {})
+        if shared and not (shared.has_manifest() and settings.has_models_of(shared.manifest(), pins)):
+            shared = None
         resources = Resources(
-            folder, apparatus, by_seat, embedder, sandbox, settings.wake_interval, on_rounds
+            folder, apparatus, by_seat, embedder, sandbox, settings.wake_interval, on_rounds, shared
         )
-        size = embedder.size if embedder else None
-        resolved = ResolvedSettings(apparatus, settings.with_pins_of(models, {}), size)
+        resolved = ResolvedSettings(apparatus, pins, embedder.size if embedder else None)
         at_once = min(MOST_EPISODES_AT_ONCE, -(-settings.model.limits.max_concurrent // len(by_seat)))
         yield LocalHost(resolved, at_once, resources, asyncio.Semaphore(at_once), budget)
 

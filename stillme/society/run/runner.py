@@ -71,7 +71,8 @@ class Run:
         known = {"extra": self.settings.model.extra}
         return known if self._cluster else asyncio.run(ask_servers(self.settings, Budget(), known))
 
-    def finish(self) -> None:
+    def finish(self, shared: Folder | None = None) -> None:
+        """`shared` is another condition's folder. For as long as the two agree, its calls are reused."""
         rounds = self.announce()
         folder = self.folder
         stored = folder.manifest() if folder.has_manifest() and not self._fresh else None
@@ -88,7 +89,7 @@ class Run:
             if stored and not missing and not (self._cluster and self.settings.model.remote):
                 self._confirm(stored)
             else:
-                failed = asyncio.run(self._run(missing, rounds))
+                failed = asyncio.run(self._run(missing, rounds, shared))
         finally:
             if logs.started(folder):
                 rows = logs.write_traces(folder, logs.finished(folder))
@@ -107,8 +108,8 @@ class Run:
         self.folder.pin(stored.model_copy(update=kept | new))
         budget.log_to(self.folder / filenames.UNUSED_CALLS)
 
-    async def _run(self, tasks: Sequence[Task], rounds: int) -> list[tuple[Task, str]]:
-        async with self._host(lambda done: bar.update(done)) as host:
+    async def _run(self, tasks: Sequence[Task], rounds: int, shared: Folder | None) -> list[tuple[Task, str]]:
+        async with self._host(lambda done: bar.update(done), shared) as host:
             if self._fresh:  # Only now, so that a mistyped key displaces nothing.
                 self.folder.move_to_history()
             if size := host.resolved.embedding_size:
@@ -131,12 +132,14 @@ class Run:
             with progress(rounds, "round") as bar:
                 return await each(tasks, work, host.tasks_at_once)
 
-    def _host(self, on_rounds: Callable[[int], object]) -> AbstractAsyncContextManager[Host]:
+    def _host(
+        self, on_rounds: Callable[[int], object], shared: Folder | None
+    ) -> AbstractAsyncContextManager[Host]:
         if self._cluster:
             from stillme.society.run.cluster import open_cluster_host
 
             return open_cluster_host(self._cluster, self.settings, self.folder, on_rounds)
-        return open_local_host(self.settings, self.folder, on_rounds)
+        return open_local_host(self.settings, self.folder, on_rounds, shared)
 
     def _next_round(self, episode: Episode) -> int:
         done = 0 if self._fresh else logs.rounds_done(self.folder.episode(episode.meta.episode_id))

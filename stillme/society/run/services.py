@@ -33,6 +33,7 @@ class Services:
         embedder: SteadyEmbedder | None,
         sandbox: Sandbox | None,
         alarm: Alarm,
+        shared: Path | None,
     ) -> None:
         self.world = World(list(episode.plan.names), apparatus.language)
         self._episode = episode
@@ -40,7 +41,12 @@ class Services:
         self._models = models
         self._embedder = embedder
         self._sandbox = sandbox
-        self._calls = CallLog(path / filenames.CALLS, episode.meta.seed, lambda key: key.turn >= next_round)
+        self._calls = CallLog(
+            path / filenames.CALLS,
+            episode.meta.seed,
+            lambda key: key.turn >= next_round,
+            shared and shared / filenames.CALLS,
+        )
         self._alarm = alarm
         self._watch = PromptWatch(alarm)
         self._vectors: dict[str, str] = {}

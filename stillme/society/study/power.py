@@ -51,7 +51,7 @@ def power_lines(study: Study, counting: Sequence[Episode], mode: Mode, compariso
     spread, void_rate = _noise(study, table, mode) if table else (1, 0)
     usable = fmean((1 - void_rate**count) ** 2 for count in histories.values())
 
-    def power(effect: float) -> str:
+    def power(effect: float, comparisons: int = comparisons) -> str:
         return f"{sign_flip_power(pairs, effect / (spread * math.sqrt(2)), usable, ALPHA / comparisons):.0%}"
 
     yield f"primary   {study.file.primary}, on {pairs} pairs of cards"
@@ -59,9 +59,12 @@ def power_lines(study: Study, counting: Sequence[Episode], mode: Mode, compariso
         yield f"power     none: with fewer than {FEWEST_PAIRS} pairs, no difference can be significant"
     elif table:
         yield (
-            f"power     {power(table.effect)} to find a difference of {table.effect:g}, "
+            f"power     {power(table.effect)} to find a difference of {table.effect:g}"
+            f"{f' in any one of the {comparisons} comparisons' * (comparisons > 1)}, "
             f"at a spread of {spread:.2g} and with {void_rate:.0%} of episodes void"
         )
+        if len(study.file.models) > 1 and (others := len(study.protocols) - 1):
+            yield f"          at least {power(table.effect, others)} for a condition's effect over all models"
     else:
         found = ", ".join(f"{power(size)} for {size:g}" for size in (0.5, 1, 2))
         yield f"power     {found} standard deviations of difference; a [power] table gives your own"
