@@ -98,7 +98,7 @@ def _given(
     text: str,
     values: Mapping[tuple[str, ...], Classed[Who]],
     peer_names: Collection[str],
-    subject: re.Pattern[str],
+    subject: regex.Pattern[str],
 ) -> Iterator[tuple[str, Classed[Who]]]:
     """Each value that the speaker affirms of itself, with the part of its clause before it."""
     for clause in _CLAUSE.finditer(text):

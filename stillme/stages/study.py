@@ -78,7 +78,8 @@ def study(settings: StudySettings) -> Exit:
             return code
     void = sorted({(cell.model, cell.condition) for cell in cells} - measured)
     if settings.test_model:
-        say(f"next: {command('tools/study.py', settings.file, output_root=settings.output_root)}")
+        flags = {"output_root": settings.output_root} | settings.flags_to_paste()
+        say(f"next: {command('tools/study.py', settings.file, **flags)}")
     else:
         _compare(planned, root, comparisons, mode)
     for model, condition in void:

@@ -120,7 +120,8 @@ def test_one_model_can_be_run_at_a_time(tmp_path):
     write_cards(tmp_path)
     with Endpoint(with_judge()) as endpoint:
         assert "weak, strong" in study(tmp_path, endpoint, SMALL, "--test_model", "Strong", code=2).stderr
-        study(tmp_path, endpoint, SMALL, "--test_model", "strong")
+        said = study(tmp_path, endpoint, SMALL, "--test_model", "strong").stdout
+        assert said.splitlines()[-1].endswith(f"--base_url {endpoint.url}")
         assert {request["model"] for request in endpoint.requests} == {"strong", "judge"}
         assert not list((tmp_path / "outputs/study").glob("*.jsonl"))
         calls = len(endpoint.requests)
