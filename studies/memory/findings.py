@@ -117,7 +117,7 @@ def tables(models: Sequence[Model]) -> Iterator[str]:
 def picture(models: Sequence[Model]) -> str:
     template = Template(HERE.joinpath("picture.svg.jinja").read_text(encoding="utf-8"))
     bars = {model.name: {label: mean(own).value for label, own in model.facts().items()} for model in models}
-    return template.render(models=bars, percent=percent) + "\n"
+    return f"{template.render(models=bars, percent=percent)}\n"
 
 
 if __name__ == "__main__":
