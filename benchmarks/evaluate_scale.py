@@ -49,7 +49,7 @@ def main() -> None:
     parser.add_argument("--counts", type=int, nargs="+", default=[200, 2000])
     flags = parser.parse_args()
     with endpoint(answer) as url, tempfile.TemporaryDirectory() as root:
-        common = ["--test_model", "m", "--base_url", url, "--output_root", root, "--embed_model", "none"]
+        common = ["--test_model", "m", "--base_url", url, "--output_root", root]
         run = ["--sandbox", "off", "--limit", 2, "--dialogue_turn", flags.rounds]
         measure([[sys.executable, ROOT / "get_response.py", *common, *run]])
         originals = sorted(Path(root).glob("*/*/episodes/*"))

@@ -63,7 +63,7 @@ def test_the_light_wheel_differs_only_in_the_libraries_for_local_models(site, tm
 
 @pytest.mark.parametrize(
     "flags",
-    [{}, {"benchmark": "behavior"}, {"test_model": "m", "sandbox": "off", "test_model_backend": "api"}],
+    [{}, {"benchmark": "behavior"}, {"test_model": "m", "embed_model": "intfloat/e5-small-v2"}],
     ids=["society", "behavior", "embeddings"],
 )
 def test_without_torch_one_line_says_what_to_install(monkeypatch, tmp_path, flags):
@@ -71,6 +71,13 @@ def test_without_torch_one_line_says_what_to_install(monkeypatch, tmp_path, flag
     embedding._load.cache_clear()
     with Endpoint(with_judge()) as endpoint, pytest.raises(BadInput, match="run `pip install torch`, or "):
         get_response(ResponseSettings(output_root=tmp_path, base_url=endpoint.url, **flags))
+
+
+def test_without_torch_society_runs_on_its_defaults(monkeypatch, tmp_path):
+    monkeypatch.setattr(libraries, "find_spec", lambda name: name != "torch")
+    with Endpoint(with_judge()) as endpoint:
+        asked = {"test_model": "m", "base_url": endpoint.url, "dialogue_turn": 20}
+        assert get_response(ResponseSettings(output_root=tmp_path, **asked)) == 0
 
 
 @pytest.mark.slow
