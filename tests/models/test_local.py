@@ -1,10 +1,12 @@
 """The local back end against plain transformers, on tiny random models and one real one."""
 
 import asyncio
+import gc
 import random
 import subprocess
 import sys
 import threading
+import weakref
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -435,6 +437,24 @@ def test_int8_is_pinned_and_near_float32_in_any_batch(llama):
     exact, alone = asyncio.run(chances("float32", 0)), asyncio.run(chances("int8", 0))
     assert alone != exact and alone == pytest.approx(exact, rel=0.5)
     assert asyncio.run(chances("int8", 3)) == pytest.approx(alone, rel=0.1)
+
+
+def test_a_closed_model_is_freed_before_the_next_one_loads(llama, monkeypatch):
+    load, loaded = networks.load_network, []
+
+    def load_and_watch(*arguments):
+        network, dtype = load(*arguments)
+        loaded.append(weakref.ref(network))
+        return network, dtype
+
+    monkeypatch.setattr(networks, "load_network", load_and_watch)
+    gc.disable()  # A long-lived object is seldom collected by itself.
+    try:
+        run(llama, [ask("Hello")])
+        run(llama, [ask("Hello")])
+        assert loaded[0]() is None
+    finally:
+        gc.enable()
 
 
 def test_a_processor_that_has_bfloat16_still_defaults_to_what_can_be_repeated(llama, monkeypatch):

@@ -1,7 +1,9 @@
 """Loads a network onto the best device, and prepares it for packed requests where that is exact."""
 
 import atexit
+import ctypes
 import gc
+import platform
 import threading
 from typing import Any
 
@@ -37,6 +39,7 @@ def load_network(name: str, revision: str | None, dtype: str | None) -> tuple[An
 
 def read_network(name: str, revision: str | None, dtype: str) -> Any:
     """The network on the CPU."""
+    _free_closed_networks()
     logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": True}))
     network, report = AutoModelForCausalLM.from_pretrained(
         name,
@@ -48,6 +51,13 @@ def read_network(name: str, revision: str | None, dtype: str) -> Any:
     if report["missing_keys"]:  # transformers fills them at random.
         raise BadInput(f"its weights lack {min(report['missing_keys'])}")
     return network
+
+
+def _free_closed_networks() -> None:
+    """A study loads one after another. They hold cycles, and the GNU C library keeps what they free."""
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _default_dtype(device: torch.device) -> str:
