@@ -49,6 +49,11 @@ class ModelChoice:
         return replace(self, adaptations=pins.get("adaptations", {}))
 
     @property
+    def pinned_extra(self) -> dict[str, Any]:
+        """A local model's dtype is pinned among its adaptations, so it counts the same whoever chose it."""
+        return {key: value for key, value in self.extra.items() if self.remote or key != "dtype"}
+
+    @property
     def remote(self) -> bool:
         return self.base_url is not None
 

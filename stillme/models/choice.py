@@ -83,13 +83,12 @@ class OpenModel:
             self._budget.unused(self.choice.name, "test of logprobs", reply)
 
     def pins(self) -> dict[str, object]:
-        """The settings that must not change between runs. A dtype counts the same whoever chose it."""
-        adaptations = self._model.adaptations()
+        """The settings that must not change between runs."""
         return {
             "backend": self.choice.backend,
             "revision": self.info.revision,
-            "extra": {key: value for key, value in self.choice.extra.items() if key not in adaptations},
-            "adaptations": adaptations,
+            "extra": self.choice.pinned_extra,
+            "adaptations": self._model.adaptations(),
         }
 
 

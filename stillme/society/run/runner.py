@@ -68,7 +68,7 @@ class Run:
 
     def ask_servers(self) -> dict[str, Any]:
         """The tested model's pins, as far as its server tells them. Only workers may reach a cluster's."""
-        known = {"extra": self.settings.model.extra}
+        known = {"extra": self.settings.model.pinned_extra}
         return known if self._cluster else asyncio.run(ask_servers(self.settings, Budget(), known))
 
     def finish(self, shared: Folder | None = None) -> None:
@@ -153,7 +153,7 @@ class Run:
         per_model: dict[str, object] = {
             "seed": self.episodes[0].meta.seed,
             "backend": model.backend,
-            "extra": model.extra,
+            "extra": model.pinned_extra,
         }
         keeps_replies = not self._fresh and bool(logs.started(self.folder))
         addresses = addresses_after(self.folder, self.settings.addresses(), keeps_replies=keeps_replies)
