@@ -18,12 +18,14 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTra
 
 from stillme.core.chat import Request
 from stillme.core.settings import EndpointSettings
-from stillme.errors import BadInput, CallFailed
+from stillme.errors import BadInput, CallFailed, Stopped
 from stillme.models.choice import choose_model, open_model
 from stillme.models.local import LocalModel, engine
 from stillme.models.local import network as networks
 from stillme.models.local.attention import Cache, Caches, TokenSpan, attend
 from stillme.models.local.template import Template
+from stillme.stages.get_response import get_response
+from stillme.stages.settings import ResponseSettings
 
 pytestmark = pytest.mark.slow
 
@@ -455,6 +457,18 @@ def test_a_closed_model_is_freed_before_the_next_one_loads(llama, monkeypatch):
         assert loaded[0]() is None
     finally:
         gc.enable()
+
+
+def test_a_society_run_that_names_its_dtype_resumes_with_that_one_only(llama, tmp_path):
+    def respond(dtype):
+        named = {llama: {"backend": "local", "extra": {"dtype": dtype}}}
+        get_response(ResponseSettings(test_model=llama, models=named, output_root=tmp_path, max_calls=1))
+
+    for _ in range(2):
+        with pytest.raises(Stopped, match="max_calls"):
+            respond("int8")
+    with pytest.raises(BadInput, match="dtype"):
+        respond("float32")
 
 
 def test_a_processor_that_has_bfloat16_still_defaults_to_what_can_be_repeated(llama, monkeypatch):
