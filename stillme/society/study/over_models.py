@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from stillme.core.compare.findings import Sample, shared_units
 from stillme.core.compare.records import Finding
 from stillme.core.records import Estimate, Record
 from stillme.core.stats.estimates import Observation, by_pair, estimate, tidy
@@ -35,5 +36,7 @@ def over_models(findings: Mapping[str, Sequence[Finding]]) -> list[Effect]:
 
 def _differences(findings: Iterable[Finding]) -> Iterator[Observation]:
     for finding in findings:
-        first, other = ({unit.pair_id: unit.value for unit in tier.points} for tier in finding.tiers)
-        yield from (Observation(pair, [], other[pair] - first[pair]) for pair in first if pair in other)
+        pairs = shared_units([Sample(tier.label, tier.points) for tier in finding.tiers])
+        yield from (
+            Observation(pair, [], other.value - first.value) for pair, (first, other) in pairs.items()
+        )
