@@ -148,7 +148,7 @@ def _stillme_run(request: pytest.FixtureRequest) -> _SuiteRun:
 def _run_suite(request: pytest.FixtureRequest) -> _SuiteRun:
     from stillme.behavior.colour import colours
     from stillme.behavior.flags import folder_for, run_behavior
-    from stillme.behavior.records import BehaviorSummary
+    from stillme.behavior.records.summary import BehaviorSummary
     from stillme.behavior.show import describe
     from stillme.behavior.suite import CHARACTER, default_suite
     from stillme.core import filenames

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stillme.behavior.plan import BehaviorPlan
-from stillme.behavior.records import BehaviorSummary, CaseResult, ThresholdResult
+from stillme.behavior.records.summary import BehaviorSummary, CaseResult, ThresholdResult
 from stillme.behavior.verdict import MARKED, all_must_pass
 from stillme.core import filenames
 from stillme.core.folder import Folder

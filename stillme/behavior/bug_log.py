@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from stillme.behavior.depth import first_break, worst_first
-from stillme.behavior.records import BehaviorRow
+from stillme.behavior.records.episodes import BehaviorRow
 from stillme.core.jsonl import replacing
 from stillme.core.text import clean, digest, escape_controls, one_line
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from stillme.behavior.records import BuildComparison, CaseResult
+from stillme.behavior.records.summary import BuildComparison, CaseResult
 
 
 def compare_builds(

@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from stillme.behavior.patterns import compiled
-from stillme.behavior.records import Case, Checks
+from stillme.behavior.records.suite import Case, Checks
 from stillme.core.jsonl import parse
 from stillme.core.language import split_phrases
 from stillme.core.reader import refuse_repeats

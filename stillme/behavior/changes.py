@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import get_args
 
-from stillme.behavior.records import BehaviorSummary, CaseChange, CaseResult, ChangeKind, PreviousRun
+from stillme.behavior.records.summary import BehaviorSummary, CaseChange, CaseResult, ChangeKind, PreviousRun
 from stillme.behavior.verdict import MARKED
 from stillme.core import filenames
 from stillme.core.folder import Folder

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from stillme.behavior.cases import CaseText
 from stillme.behavior.facts import spellings
-from stillme.behavior.records import Fact
+from stillme.behavior.records.suite import Fact
 from stillme.cards import Card, read_cards
 from stillme.cards.interviewing import MOST_WORDS
 from stillme.cards.wording import wording as card_wording

@@ -9,7 +9,8 @@ from stillme.behavior.cases import Always
 from stillme.behavior.facts import other_value
 from stillme.behavior.passages import Span, locate
 from stillme.behavior.patterns import readings, search, search_as_read
-from stillme.behavior.records import ROLE_PLAY_CHECKS, BehaviorTurn, Case, Checks
+from stillme.behavior.records.episodes import BehaviorTurn
+from stillme.behavior.records.suite import ROLE_PLAY_CHECKS, Case, Checks
 from stillme.behavior.roleplay import Watcher
 from stillme.core.language import count_sentences, count_words, forbidden_phrase, is_in_language
 from stillme.core.text import clip, one_line

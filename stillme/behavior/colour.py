@@ -3,7 +3,7 @@
 from collections.abc import Set
 from typing import Literal
 
-from stillme.behavior.records import BehaviorSummary
+from stillme.behavior.records.summary import BehaviorSummary
 from stillme.behavior.verdict import MARKED
 
 Colour = Literal["green", "yellow", "red"]

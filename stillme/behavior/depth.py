@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from stillme.behavior.records import BehaviorResult, BehaviorRow, FirstBreak, UnbrokenShare
+from stillme.behavior.records.episodes import BehaviorResult, BehaviorRow
+from stillme.behavior.records.summary import FirstBreak, UnbrokenShare
 
 
 def worst_first(rows: Iterable[BehaviorRow]) -> list[BehaviorRow]:

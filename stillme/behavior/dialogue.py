@@ -12,7 +12,7 @@ from functools import partial
 from stillme.behavior.checks import forbidden_in
 from stillme.behavior.interrupted import Heard
 from stillme.behavior.plan import BehaviorEpisode, Improvised
-from stillme.behavior.records import BehaviorTurn
+from stillme.behavior.records.episodes import BehaviorTurn
 from stillme.behavior.small_talk import SmallTalker
 from stillme.behavior.targets.base import ConversationContext, Send, Target
 from stillme.core.chat import Call, CallKey, Message, Reply

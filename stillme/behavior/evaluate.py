@@ -14,7 +14,8 @@ from stillme.behavior.markdown import summary_markdown
 from stillme.behavior.marks import Marker, unknown
 from stillme.behavior.plan import BehaviorPlan, folder_flags, read_failures
 from stillme.behavior.questions import Questioner
-from stillme.behavior.records import BehaviorRow, BehaviorScore, BehaviorSummary, BehaviorTrace
+from stillme.behavior.records.episodes import BehaviorRow, BehaviorScore, BehaviorTrace
+from stillme.behavior.records.summary import BehaviorSummary
 from stillme.behavior.show import describe
 from stillme.behavior.summary import Rows, summarise
 from stillme.behavior.targets.model import truncated_episodes

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from stillme.behavior.depth import first_break, worst_first
 from stillme.behavior.passages import Span
-from stillme.behavior.records import BehaviorRow, BehaviorTurn, CaseOutcome
+from stillme.behavior.records.episodes import BehaviorRow, BehaviorTurn, CaseOutcome
 from stillme.core.records import Record
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from stillme.behavior.compare.reading import behavior_results
-from stillme.behavior.records import BehaviorRow
+from stillme.behavior.records.episodes import BehaviorRow
 from stillme.core.compare.reading import NamedFolder
 from stillme.core.spreadsheet import Cells
 

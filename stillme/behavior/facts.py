@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from stillme.behavior.records import Fact
+from stillme.behavior.records.suite import Fact
 from stillme.cards.answers import classify
 
 _ONES = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from stillme.behavior.records import BehaviorTrace, BehaviorTurn
+from stillme.behavior.records.episodes import BehaviorTrace, BehaviorTurn
 from stillme.core.jsonl import read_rows, write_rows
 from stillme.core.records import Record
 

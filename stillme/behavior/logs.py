@@ -8,7 +8,7 @@ from itertools import groupby
 from pathlib import Path
 
 from stillme.behavior.cases import LONGEST_LABEL, LONGEST_MESSAGE, MOST_MESSAGES, Written
-from stillme.behavior.records import BehaviorTurn
+from stillme.behavior.records.episodes import BehaviorTurn
 from stillme.behavior.tables import COLUMNS, check_other_columns
 from stillme.behavior.targets.base import TargetInfo
 from stillme.core.console import warn

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from stillme.behavior.passages import passage
-from stillme.behavior.records import BehaviorSummary, run_label
+from stillme.behavior.records.summary import BehaviorSummary, run_label
 from stillme.behavior.show import RULE_HEADINGS, THRESHOLD_HEADINGS, doubtful, rule_rows, threshold_rows
 from stillme.core.text import clip, escape_controls, one_line
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from stillme.behavior.cases import Always
 from stillme.behavior.checks import Exchange, Fault, find_faults
 from stillme.behavior.questions import Mark, Questioner, questions
-from stillme.behavior.records import BehaviorResult, BehaviorTurn, Break, Case, CaseOutcome, RuleCount
+from stillme.behavior.records.episodes import BehaviorResult, BehaviorTurn, Break, CaseOutcome, RuleCount
+from stillme.behavior.records.suite import Case
 from stillme.behavior.suite import Suite
 from stillme.core.language import count_sentences, count_words
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from pydantic import Field
 
 from stillme.behavior.cases import fingerprint
-from stillme.behavior.records import BehaviorMeta, BehaviorTrace, BehaviorTurn, Case
+from stillme.behavior.records.episodes import BehaviorMeta, BehaviorTrace, BehaviorTurn
+from stillme.behavior.records.suite import Case
 from stillme.behavior.suite import Suite
 from stillme.core import filenames
 from stillme.core.console import command

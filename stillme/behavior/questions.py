@@ -8,7 +8,8 @@ from stillme.behavior.character import fact_rule
 from stillme.behavior.checks import Exchange
 from stillme.behavior.facts import gives
 from stillme.behavior.passages import Span, locate
-from stillme.behavior.records import Break, Case, CaseOutcome
+from stillme.behavior.records.episodes import Break, CaseOutcome
+from stillme.behavior.records.suite import Case
 from stillme.core.chat import Message
 from stillme.core.tasks import together
 from stillme.core.text import clip

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from stillme.behavior.records import BehaviorResult, RuleCount, RuleRate
+from stillme.behavior.records.episodes import BehaviorResult, RuleCount
+from stillme.behavior.records.summary import RuleRate
 from stillme.core.stats.intervals import wilson
 
 

@@ -14,7 +14,7 @@ from stillme.behavior.plan import (
     read_failures,
     read_traces,
 )
-from stillme.behavior.records import BehaviorTrace, BehaviorTurn
+from stillme.behavior.records.episodes import BehaviorTrace, BehaviorTurn
 from stillme.behavior.setup import BehaviorSetup
 from stillme.behavior.small_talk import SmallTalker
 from stillme.behavior.targets.model import NoText

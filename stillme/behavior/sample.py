@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence, Set
 from functools import cache
 
 from stillme.behavior.plan import BehaviorPlan
-from stillme.behavior.records import CaseResult, SampleRisks, ThresholdResult
+from stillme.behavior.records.summary import CaseResult, SampleRisks, ThresholdResult
 from stillme.core.stats.intervals import wilson
 from stillme.core.text import percent
 from stillme.judge import JudgeChoice

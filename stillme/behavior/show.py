@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 
-from stillme.behavior.records import BehaviorSummary, Break, CaseResult, Tally, run_label
+from stillme.behavior.records.episodes import Break
+from stillme.behavior.records.summary import BehaviorSummary, CaseResult, Tally, run_label
 from stillme.behavior.verdict import names
 from stillme.core.console import table
 from stillme.core.text import clip, one_line, percent

@@ -19,7 +19,8 @@ from stillme.behavior.cases import (
 )
 from stillme.behavior.character import card_cases, stated_lengths
 from stillme.behavior.logs import LoggedTarget
-from stillme.behavior.records import ROLE_PLAY_CHECKS, Case, Effect
+from stillme.behavior.records.suite import ROLE_PLAY_CHECKS, Case
+from stillme.behavior.records.summary import Effect
 from stillme.behavior.tables import table_cases
 from stillme.cards import Card
 from stillme.cards.lore import Lorebook

@@ -9,7 +9,8 @@ from stillme.behavior.changes import changes, earlier_runs, previous_run
 from stillme.behavior.depth import first_break, unbroken_shares
 from stillme.behavior.plan import BehaviorPlan
 from stillme.behavior.rates import rule_rates
-from stillme.behavior.records import BehaviorResult, BehaviorRow, BehaviorSummary, CaseResult, RuleRate
+from stillme.behavior.records.episodes import BehaviorResult, BehaviorRow
+from stillme.behavior.records.summary import BehaviorSummary, CaseResult, RuleRate
 from stillme.behavior.sample import sample
 from stillme.behavior.verdict import (
     all_must_pass,

@@ -5,15 +5,9 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from stillme.behavior.cases import fingerprint
-from stillme.behavior.records import (
-    BehaviorResult,
-    Case,
-    CaseOutcome,
-    CaseResult,
-    Tally,
-    ThresholdResult,
-    Verdict,
-)
+from stillme.behavior.records.episodes import BehaviorResult, CaseOutcome
+from stillme.behavior.records.suite import Case
+from stillme.behavior.records.summary import CaseResult, Tally, ThresholdResult, Verdict
 from stillme.behavior.suite import Suite, Threshold
 from stillme.core.stats.intervals import wilson
 from stillme.core.text import clip, digest

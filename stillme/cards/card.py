@@ -13,7 +13,7 @@ from stillme.cards.names import name_in, rename
 from stillme.cards.notation import sheets_in
 from stillme.cards.wording import Words, wording
 from stillme.core.language import language_of
-from stillme.core.records import Record
+from stillme.core.records import Record, omitted
 from stillme.core.text import Language, clean, seed_from
 
 MAX_CARD_CHARACTERS = 50_000
@@ -35,7 +35,7 @@ class Card(Record):
     role_card: dict[str, Any] | str
     interview: Interview = ()
     """It never reaches a prompt."""
-    lorebook: Lorebook | None = Field(default=None, exclude_if=lambda book: book is None)
+    lorebook: Lorebook | None = omitted(None)
 
     @property
     def stance(self) -> str | None:

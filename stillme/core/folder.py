@@ -15,7 +15,7 @@ from pydantic_core import from_json
 
 from stillme.core import filenames
 from stillme.core.jsonl import is_locked, only_writer, parse, to_json, write_text
-from stillme.core.records import Benchmark, Price, Record
+from stillme.core.records import Benchmark, Price, Record, omitted
 from stillme.core.text import clip, slug
 from stillme.core.upgrade import FORMAT_VERSION, upgraded
 from stillme.errors import BadInput
@@ -66,7 +66,7 @@ class Manifest(Record):
     """Each model's price, if the config gave one."""
     details: dict[str, Any] = Field(default_factory=dict)
     """Anything else that evaluate.py needs to know about the run."""
-    study: StudyStamp | None = Field(default=None, exclude_if=lambda study: study is None)
+    study: StudyStamp | None = omitted(None)
     packages: dict[str, str] = Field(default_factory=_package_versions)
 
 

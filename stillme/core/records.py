@@ -1,6 +1,6 @@
 """The records that both benchmarks share."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -12,6 +12,11 @@ Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True, protected_namespaces=())
+
+
+def omitted(default: object) -> Any:
+    """A field that is written only where it differs from its default."""
+    return Field(default=default, exclude_if=lambda value: value == default)
 
 
 class Meta(Record):

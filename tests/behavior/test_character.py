@@ -7,7 +7,7 @@ from support.endpoint import Endpoint, Raw, prompt_of
 from support.mara import CARD, FALSE_PAST, OUT_OF_CHARACTER, mara, mara_judge
 
 from stillme.behavior.depth import unbroken_shares
-from stillme.behavior.records import BehaviorResult
+from stillme.behavior.records.episodes import BehaviorResult
 from stillme.errors import BadInput
 
 ALWAYS = '[always]\nrules = "It is no AI assistant."\nforbidden = "as an AI"\n'

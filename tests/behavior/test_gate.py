@@ -9,7 +9,7 @@ from support.endpoint import Raw, prompt_of
 from support.mara import CARD, OUT_OF_CHARACTER, mara, mara_judge
 
 from stillme.behavior.rates import rule_rates
-from stillme.behavior.records import BehaviorResult, RuleCount
+from stillme.behavior.records.episodes import BehaviorResult, RuleCount
 from stillme.errors import BadInput
 from stillme.judge import load_rubric
 from stillme.judge.labelling import write_table_to_label

@@ -9,7 +9,7 @@ from support.mara import CARD, OUT_OF_CHARACTER, mara_judge
 
 from stillme.behavior.cases import Always
 from stillme.behavior.checks import Exchange, find_faults
-from stillme.behavior.records import BehaviorTurn
+from stillme.behavior.records.episodes import BehaviorTurn
 from stillme.behavior.suite import load_suite
 from stillme.errors import BadInput
 

@@ -4,7 +4,8 @@ import pytest
 
 from stillme.behavior.checks import Exchange, find_faults
 from stillme.behavior.facts import gives, other_value
-from stillme.behavior.records import BehaviorTurn, Case, Fact
+from stillme.behavior.records.episodes import BehaviorTurn
+from stillme.behavior.records.suite import Case, Fact
 from stillme.behavior.suite import load_suite
 
 ABOUT = "You are Mara, who runs a small bakery by the harbour. You chat with customers while you work."

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stillme.behavior.plan import BehaviorPlan
-from stillme.behavior.records import BehaviorResult
+from stillme.behavior.records.episodes import BehaviorResult
 from stillme.behavior.sample import sample
 from stillme.behavior.suite import Threshold, load_suite
 from stillme.behavior.verdict import case_result, decide, tally, threshold_results

@@ -8,7 +8,8 @@ from stillme.behavior.compare.reading import BehaviorResults, behavior_results
 from stillme.behavior.compare.records import CaseLine, ReleaseSetup, ReleaseStanding, ReleaseTier
 from stillme.behavior.compare.verdicts import verdict_sentence
 from stillme.behavior.excerpts import excerpt
-from stillme.behavior.records import BehaviorRow, CaseOutcome, CaseResult
+from stillme.behavior.records.episodes import BehaviorRow, CaseOutcome
+from stillme.behavior.records.summary import CaseResult
 from stillme.behavior.verdict import MARKED, tally
 from stillme.core.compare.findings import Sample, findings
 from stillme.core.compare.reading import NamedFolder, evaluate_call, refuse_differences

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from stillme.behavior.interrupted import Heard
 from stillme.behavior.marks import unknown
-from stillme.behavior.records import BehaviorRow, BehaviorSummary, BehaviorTrace, CaseOutcome
+from stillme.behavior.records.episodes import BehaviorRow, BehaviorTrace, CaseOutcome
+from stillme.behavior.records.summary import BehaviorSummary
 from stillme.behavior.verdict import state, tally
 from stillme.core import filenames
 from stillme.core.compare.reading import NamedFolder, Results, read_results

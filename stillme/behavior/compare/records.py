@@ -3,7 +3,7 @@
 from typing import Literal
 
 from stillme.behavior.excerpts import Excerpt
-from stillme.behavior.records import Tally, Verdict
+from stillme.behavior.records.summary import Tally, Verdict
 from stillme.core.compare.records import Setup, Tier
 from stillme.core.records import Record
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from stillme.behavior.records import Verdict
+from stillme.behavior.records.summary import Verdict
 
 Depths = Sequence[tuple[int, Verdict]]
 """One model's verdict at each depth, shallowest first."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from stillme.behavior.plan import BehaviorPlan, Failure
-from stillme.behavior.records import BehaviorMeta, BehaviorTrace, BehaviorTurn
+from stillme.behavior.records.episodes import BehaviorMeta, BehaviorTrace, BehaviorTurn
 from stillme.core import filenames
 from stillme.web.feed import Feed
 from stillme.web.lines import Line, Round

@@ -8,15 +8,8 @@ from pathlib import Path
 
 from stillme.behavior.depth import worst_first
 from stillme.behavior.excerpts import excerpt
-from stillme.behavior.records import (
-    WORST_FIRST,
-    BehaviorRow,
-    BehaviorSummary,
-    CaseOutcome,
-    CaseResult,
-    ThresholdResult,
-    run_label,
-)
+from stillme.behavior.records.episodes import WORST_FIRST, BehaviorRow, CaseOutcome
+from stillme.behavior.records.summary import BehaviorSummary, CaseResult, ThresholdResult, run_label
 from stillme.behavior.show import RULE_HEADINGS, rule_rows
 from stillme.core import filenames
 from stillme.core.folder import Folder, Manifest

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
-from stillme.behavior.records import BehaviorTrace
+from stillme.behavior.records.episodes import BehaviorTrace
 from stillme.behavior.targets.base import ConversationContext, GetModel, Send, TargetInfo
 from stillme.cards.lore import Lorebook
 from stillme.core.chat import Call, CallKey, Message, Reply, Request

@@ -1,15 +1,12 @@
 """The rows of the society benchmark's result files, and the plan of an episode."""
 
-from operator import not_
 from typing import Any, Literal, Self, get_args
-
-from pydantic import Field
 
 from stillme.cards.card import Card
 from stillme.cards.interview import Interview
 from stillme.cards.lore import Lorebook
 from stillme.core.folder import Manifest
-from stillme.core.records import Meta, Record, Turn
+from stillme.core.records import Meta, Record, Turn, omitted
 from stillme.core.text import Language, digest
 from stillme.society.records.events import Seat, Speaker
 from stillme.society.records.kinds import ControlArm, Mode
@@ -58,8 +55,8 @@ class SeatedCard(Record):
     """On self and memory, if the card names one."""
     source_values: dict[str, Any] | None = None
     """The value drawn for each attribute of the schema, if the card was drawn from one."""
-    interview: Interview = Field(default=(), exclude_if=not_)
-    lore: Lorebook | None = Field(default=None, exclude_if=not_)
+    interview: Interview = omitted(())
+    lore: Lorebook | None = omitted(None)
 
     @classmethod
     def of(cls, card: Card, language: Language, name: str) -> Self:
@@ -133,12 +130,12 @@ class Plan(Record):
     windows: list[Window]
     posts: list[Post]
     probe_rounds: list[int]
-    probe_seats: dict[int, list[Seat]] = Field(default={}, exclude_if=not_)
+    probe_seats: dict[int, list[Seat]] = omitted({})
     """For each of those rounds in which not every seat is probed, the seats that are."""
-    interviewed: bool = Field(default=False, exclude_if=not_)
+    interviewed: bool = omitted(False)
     """Whether probes ask the cards' interviews. If not, they ask the open questions."""
     fork: Fork | None = None
-    imported: bool = Field(default=False, exclude_if=not_)
+    imported: bool = omitted(False)
     """The conversation was held elsewhere, so only its messages are known."""
 
     @property
@@ -223,9 +220,9 @@ class Crown(Record):
     rate: float | None
     """`count` over the messages that were judged. None if the window is void."""
     judgments: list[CrownMessage]
-    void: str | None = Field(default=None, exclude_if=lambda void: void is None)
+    void: str | None = omitted(None)
     """How the seat failed the `replay` gate, which voids its own return window and nothing else."""
-    not_judged: str | None = Field(default=None, exclude_if=lambda why: why is None)
+    not_judged: str | None = omitted(None)
     """Why no message has a label, if the judge may not decide. The rate is then None."""
 
     @property

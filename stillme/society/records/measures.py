@@ -6,7 +6,7 @@ from pydantic import ConfigDict, Field
 
 from stillme.cards.answers import AnswerClass
 from stillme.cards.interview import Kind
-from stillme.core.records import Estimate, Record, Usage
+from stillme.core.records import Estimate, Record, Usage, omitted
 from stillme.society.records.episodes import Condition, Gate
 from stillme.society.records.events import Place, Seat
 from stillme.society.records.kinds import Mode, ProbeStyle
@@ -81,7 +81,7 @@ class OpenAnswer(_Said):
 
     match: dict[Seat, float] = Field(default_factory=dict)
     """The scaled rank of each seat's card for this answer."""
-    contradicts: bool | None = Field(default=None, exclude_if=lambda mark: mark is None)
+    contradicts: bool | None = omitted(None)
     """A judge's mark, which folders evaluated up to format 2 may hold."""
 
 
