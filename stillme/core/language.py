@@ -73,20 +73,20 @@ def _plain(text: str) -> str:
 
 def _holds(text: str, phrase: str) -> bool:
     longest_piece, pattern = _as_sought(phrase)
-    return longest_piece in text and pattern.search(text) is not None
+    return longest_piece in text and re.search(pattern, text) is not None
 
 
 @lru_cache(maxsize=4096)
-def _as_sought(phrase: str) -> tuple[str, re.Pattern[str]]:
-    """A piece of the phrase, which is quick to look for, and the pattern of all of it."""
+def _as_sought(phrase: str) -> tuple[str, str]:
+    """A piece of the phrase, which is quick to look for, and a pattern of all of it, slow to compile."""
     if not (phrase := _plain(phrase).strip()):
-        return "", re.compile("(?!)")
+        return "", "(?!)"
     before = f"(?<!{_LETTER})" if re.match(_LETTER, phrase[0]) else ""
     after = f"(?!{_LETTER}|'t(?!{_LETTER}))" if re.match(_LETTER, phrase[-1]) else ""  # `can` is not `can't`.
     pieces = re.findall(rf"{HAN.pattern}|(?:(?!{HAN.pattern})\S)+", phrase)
     gaps = (_CHINESE_GAP if HAN.search(one + two) else _GAP for one, two in pairwise(pieces))
     inside = "".join(re.escape(piece) + gap for piece, gap in zip(pieces, [*gaps, ""], strict=True))
-    return max(pieces, key=len), re.compile(before + inside + after)
+    return max(pieces, key=len), before + inside + after
 
 
 def _words(text: str) -> list[str]:
