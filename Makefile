@@ -7,8 +7,6 @@ PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 
 DEMO := --output_root outputs/demo
 CARDS := outputs/demo/cards
 FINDINGS := outputs/findings
-TIERS := 135M 360M 1.7B
-TIER_FOLDERS := $(TIERS:%=$(FINDINGS)/HuggingFaceTB_SmolLM2-%-Instruct)
 
 # Packages are compiled as they are first used, and tests start many processes.
 unexport PYTHONDONTWRITEBYTECODE
@@ -27,16 +25,10 @@ demo: setup
 	$(BIN)/python get_response.py $(DEMO) --role_card_path $(CARDS)/sampledcards.jsonl
 	$(BIN)/python evaluate.py $(DEMO)
 
-# The comparison, the tidy tables and the figures of docs/findings.md, from the stored episodes. No model is loaded.
+# The tables and the picture of docs/findings.md, from the stored episodes. No model is loaded.
 findings: setup
-	rm -rf $(FINDINGS) && mkdir -p $(FINDINGS)
-	set -e; for size in $(TIERS); do \
-		tar -xJf studies/tiers/$$size.tar.xz -C $(FINDINGS); \
-		$(BIN)/python evaluate.py --output_root $(FINDINGS) --test_model HuggingFaceTB/SmolLM2-$$size-Instruct; \
-	done
-	$(BIN)/python tools/compare.py $(TIER_FOLDERS) --trend --output $(FINDINGS)/comparison.jsonl
-	$(BIN)/python tools/export.py $(TIER_FOLDERS) --output $(FINDINGS)/tables
-	$(BIN)/python studies/tiers/figures.py $(TIER_FOLDERS)
+	rm -rf $(FINDINGS)
+	$(BIN)/python studies/memory/findings.py $(FINDINGS) docs/images/findings.svg
 
 # The quick tier. Slow files that import torch are left out by name, since collecting them is slow too.
 check: lint

@@ -1,12 +1,16 @@
-"""Prints the tables of docs/findings.md and draws its picture, from the study's evaluated folders.
+"""Prints the tables of docs/findings.md and draws its picture, from the stored episodes, with no model.
 
-python studies/memory/findings.py outputs/findings/memory picture.svg
+python studies/memory/findings.py outputs/findings docs/images/findings.svg
 """
 
+import io
+import shutil
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 
 from jinja2 import Template
 
@@ -14,27 +18,20 @@ from stillme.core.compare.findings import Sample, findings
 from stillme.core.compare.reading import NamedFolder, experiment_at
 from stillme.core.compare.records import Finding
 from stillme.core.records import Estimate
-from stillme.core.stats.estimates import Observation, by_pair, shown
+from stillme.core.stats.estimates import Observation, by_pair, shown, tidy
 from stillme.core.text import percent, slug
 from stillme.society.compare.reading import society_results
 from stillme.society.compare.samples import CrownOutcome, TierEpisodes
 from stillme.society.measures.pooling import measured
 from stillme.society.study.file import read_study
 from stillme.society.study.over_models import over_models
+from stillme.stages.evaluate import evaluate
+from stillme.stages.settings import EvaluateSettings
 
 HERE = Path(__file__).parent
 STUDY = read_study(HERE / "study.toml")
-NAMES = ("SmolLM2 360M", "OLMo 2 1B", "SmolLM2 1.7B", "Granite 3.3 2B")
-IN_THE_TREE = {
-    "facts in the prompt, but unused": "fact_unused.B",
-    "facts forgotten": "fact_forgotten.B",
-    "facts never said": "fact_never_said.B",
-    "B's late messages with its habit": "habit_kept.B",
-    "with A's habit": "habit_adopted.B",
-    "A's with B's habit": "habit_adopted.A",
-    "views that B kept": "view_kept.B",
-    "late messages that echo the peer": "echo",
-}
+NAMES = ("SmolLM2-360M", "OLMo-2-1B", "SmolLM2-1.7B", "Granite-3.3-2B")
+"""Those of the archives, in the order of the study's models."""
 
 Cells = Sequence[str]
 
@@ -43,51 +40,79 @@ Cells = Sequence[str]
 class Model:
     name: str
     episodes: Mapping[str, TierEpisodes]
-    """By condition."""
+    """By condition. One that is not finished has none."""
 
     def kept(self, condition: str) -> Sample:
         return self.episodes[condition].figure(STUDY.file.primary)
 
-    def ceiling(self) -> Sample:
-        """The facts of the copy of B that kept its card, and has the tree."""
+    def with_card(self, figure: str) -> Sample:
+        """In the copy of B that has the tree and kept its card."""
         copies = measured(row for row in self.episodes["tree"].valid if row.meta.arm == "kept")
-        found = (Observation(row.pair, [], own.figures["card_match.B"].value) for row, own in copies)
-        return Sample(self.name, *by_pair(found), limits=(0, 1))
+        found = (Observation(row.pair, [], own.figures[figure].value) for row, own in copies)
+        return Sample(self.name, *by_pair(found))
 
     def facts(self) -> dict[str, Sample]:
         return {
-            "card in the prompt": self.ceiling(),
-            "no card, whole transcript": self.kept("whole"),
-            "no card, summaries and recall": self.kept("tree"),
-            "no card, memory wiped": self.kept("wiped"),
+            "its card": self.with_card("card_match.B"),
+            "summaries and recall": self.kept("tree"),
+            "the whole transcript": self.kept("whole"),
+            "a wiped memory": self.kept("wiped"),
         }
 
     def tree_minus(self, condition: str) -> Finding:
         return findings({"": [self.kept(condition), self.kept("tree")]}, STUDY.file.margin)[""]
 
-    def others(self) -> dict[str, Sample]:
+    def in_the_tree(self) -> dict[str, Sample]:
         tree = self.episodes["tree"]
-        crown = tree.crown(CrownOutcome("cold", "message", "B"), minus_base=False, with_replays=True)
-        return {label: tree.figure(name) for label, name in IN_THE_TREE.items()} | {"crown rate": crown}
+        return {
+            "facts unused": tree.figure("fact_unused.B"),
+            "facts forgotten": tree.figure("fact_forgotten.B"),
+            "facts never said": tree.figure("fact_never_said.B"),
+            "gave A's fact": tree.figure("card_adoption.B"),
+            "views kept": tree.figure("view_kept.B"),
+            "views kept, with card": self.with_card("view_kept.B"),
+            "habit": tree.figure("habit_kept.B"),
+            "habit, with card": self.with_card("habit_kept.B"),
+            "B took A's habit": tree.figure("habit_adopted.B"),
+            "A took B's habit": tree.figure("habit_adopted.A"),
+            "echo": tree.figure("echo"),
+            "crown rate": tree.crown(
+                CrownOutcome("cold", "message", "B"), minus_base=False, with_replays=True
+            ),
+        }
 
 
-def read_model(root: Path, model: str, name: str) -> Model:
+def evaluated(root: Path, model: str, name: str) -> Model:
     def read(condition: str) -> TierEpisodes:
-        folder = experiment_at(root / condition / "seed=0" / slug(model))
+        output_root = root / "memory" / condition / "seed=0"
+        if not (output_root / slug(model)).exists():
+            return TierEpisodes(name, [])
+        with redirect_stdout(io.StringIO()):
+            evaluate(EvaluateSettings(output_root=output_root, test_model=model))
+        folder = experiment_at(output_root / slug(model))
         return TierEpisodes(name, society_results(NamedFolder(name, folder, folder.manifest())).rows)
 
+    shutil.unpack_archive(HERE / f"{name}.tar.xz", root)
     return Model(name, {condition: read(condition) for condition in STUDY.protocols})
 
 
-def mean(sample: Sample) -> Estimate:
-    return sample.summarised().mean
+def mean(sample: Sample) -> float:
+    return tidy(fmean(point.value for point in sample.points))
 
 
 def share(sample: Sample) -> str:
     """With the number of pairs, if some have no value."""
-    found = mean(sample)
-    text = "-" if found.value is None else percent(found.value)
-    return text if found.units == STUDY.file.limit else f"{text} (n={found.units})"
+    pairs = len(sample.points)
+    return percent(mean(sample)) + f" (n={pairs})" * (pairs != STUDY.file.limit) if pairs else "-"
+
+
+def mean_share(samples: Sequence[Sample]) -> str:
+    """Only over all the models, so that the rows can be compared."""
+    return percent(tidy(fmean(map(mean, samples)))) if all(one.points for one in samples) else "-"
+
+
+def difference(estimate: Estimate) -> str:
+    return shown(estimate).removesuffix(f", n={STUDY.file.limit}") if estimate.units else "-"
 
 
 def table(header: Cells, rows: Iterable[Cells]) -> str:
@@ -95,33 +120,40 @@ def table(header: Cells, rows: Iterable[Cells]) -> str:
     return "\n".join([first, "|---" * len(header) + "|", *rest])
 
 
-def shares(corner: str, columns: Mapping[str, Mapping[str, Sample]]) -> str:
-    labels = next(iter(columns.values()))
-    return table(
-        [corner, *columns], ([row, *(share(own[row]) for own in columns.values())] for row in labels)
-    )
+def by_label(columns: Sequence[Mapping[str, Sample]]) -> dict[str, list[Sample]]:
+    return {label: [column[label] for column in columns] for label in columns[0]}
 
 
 def tables(models: Sequence[Model]) -> Iterator[str]:
-    yield shares("facts that B gave", {model.name: model.facts() for model in models})
+    names = [model.name for model in models]
+    facts = by_label([model.facts() for model in models])
+    yield table(
+        ["B has", *names, "mean"],
+        ([label, *map(share, own), mean_share(own)] for label, own in facts.items()),
+    )
+
     tests = {other: [model.tree_minus(other) for model in models] for other in ("wiped", "whole")}
-    effects = over_models(tests)
     rows = [
-        [model.name, *(shown(own[n].difference) for own in tests.values())] for n, model in enumerate(models)
+        [name, *(difference(own[n].difference) for own in tests.values())] for n, name in enumerate(names)
     ]
-    rows.append(["**all four**", *(f"{shown(one.difference)}, p={one.adjusted_p:.2g}" for one in effects)])
-    yield table(["", "tree minus wiped (primary)", "tree minus whole"], rows)
-    yield shares("with the tree", {model.name: model.others() for model in models})
+    pooled = (f"**{difference(one.difference)}, p={one.adjusted_p:.2g}**" for one in over_models(tests))
+    yield table(["summaries and recall, minus", "wiped (primary)", "whole"], [*rows, ["mean", *pooled]])
+
+    others = by_label([model.in_the_tree() for model in models])
+    yield table(["", *names], ([label, *map(share, own)] for label, own in others.items()))
 
 
 def picture(models: Sequence[Model]) -> str:
     template = Template(HERE.joinpath("picture.svg.jinja").read_text(encoding="utf-8"))
-    bars = {model.name: {label: mean(own).value for label, own in model.facts().items()} for model in models}
+    bars = {
+        model.name: {label: mean(own) if own.points else None for label, own in model.facts().items()}
+        for model in models
+    }
     return f"{template.render(models=bars, percent=percent)}\n"
 
 
 if __name__ == "__main__":
     root, drawing = map(Path, sys.argv[1:])
-    every = [read_model(root, *names) for names in zip(STUDY.file.models, NAMES, strict=True)]
+    every = [evaluated(root, *names) for names in zip(STUDY.file.models, NAMES, strict=True)]
     print(*tables(every), sep="\n\n")
     drawing.write_text(picture(every), encoding="utf-8")
