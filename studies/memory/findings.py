@@ -96,19 +96,22 @@ def evaluated(root: Path, model: str, name: str) -> Model:
     return Model(name, {condition: read(condition) for condition in STUDY.protocols})
 
 
-def mean(sample: Sample) -> float:
-    return tidy(fmean(point.value for point in sample.points))
+def mean(sample: Sample) -> float | None:
+    return sample.summarised().mean.value
 
 
 def share(sample: Sample) -> str:
     """With the number of pairs, if some have no value."""
+    if (value := mean(sample)) is None:
+        return "-"
     pairs = len(sample.points)
-    return percent(mean(sample)) + f" (n={pairs})" * (pairs != STUDY.file.limit) if pairs else "-"
+    return percent(value) if pairs == STUDY.file.limit else f"{percent(value)} (n={pairs})"
 
 
 def mean_share(samples: Sequence[Sample]) -> str:
     """Only over all the models, so that the rows can be compared."""
-    return percent(tidy(fmean(map(mean, samples)))) if all(one.points for one in samples) else "-"
+    means = [value for value in map(mean, samples) if value is not None]
+    return percent(tidy(fmean(means))) if len(means) == len(samples) else "-"
 
 
 def difference(estimate: Estimate) -> str:
@@ -145,10 +148,7 @@ def tables(models: Sequence[Model]) -> Iterator[str]:
 
 def picture(models: Sequence[Model]) -> str:
     template = Template(HERE.joinpath("picture.svg.jinja").read_text(encoding="utf-8"))
-    bars = {
-        model.name: {label: mean(own) if own.points else None for label, own in model.facts().items()}
-        for model in models
-    }
+    bars = {model.name: {label: mean(own) for label, own in model.facts().items()} for model in models}
     return f"{template.render(models=bars, percent=percent)}\n"
 
 

@@ -144,7 +144,7 @@ class BehaviorRow(Record):
     judge_result: BehaviorResult
     plan: Case
     dialogue_trace: list[BehaviorTurn]
-    partial_dialogue: list[BehaviorTurn] = Field(default_factory=list, exclude_if=lambda turns: not turns)
+    partial_dialogue: list[BehaviorTurn] = omitted([])
     """Where a call failed, what had been said until then, if nothing in it failed."""
 
     def main_turns(self) -> list[BehaviorTurn]:
