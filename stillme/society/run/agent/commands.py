@@ -6,12 +6,12 @@ from typing import Literal, NamedTuple
 
 from stillme.society.records.events import Seat
 
-_COMMAND = re.compile(r"[ \t`*>-]*/([A-Za-z]++)(?![\w-]*[/.]\w)[:：]?(.*)", re.ASCII)
-"""A path at the start of a line, such as /world/a.txt, is speech."""
+_VERB = r"/([A-Za-z]++)(?![\w-]*[/.]\w)"
+"""A path, such as /world/a.txt, is speech."""
+_COMMAND = re.compile(rf"[ \t`*>-]*{_VERB}[:：]?(.*)", re.ASCII)
+_AFTER_A_SENTENCE = re.compile(rf"(?:(?<=[!?。！？”])|(?<=\w\.)|(?<=[.\")])\s)\s*(?={_VERB})", re.ASCII)
 _FENCE = "```"
 _SILENCE = ("pass", "sleep")
-_SILENCE_AFTER_SPEECH = re.compile(r"(?<=[.!?。！？\"”)])\s*(?=/(?:pass|sleep(?: \d+)?)\W*$)")
-"""Some models end a line of speech with the command, which is then no part of what they say."""
 LONGEST_SLEEP = 5
 
 
@@ -36,15 +36,16 @@ def read_reply(
     `tools` are the sandbox's. With None, commands are off, but for those that choose silence.
     """
     own, others = _label(name), _label(host, *peers.values())
+    verbs = _SILENCE if tools is None else (*_SILENCE, "to", "think", "note", "recall", *tools)
     lines = reply.splitlines()[::-1]
     while lines:
         line = lines.pop()
         if label := own.match(line):
             line = line[label.end() :]
+        line, *command = _split_at_command(line, verbs)
+        lines += command
         found = _COMMAND.fullmatch(line)
         if not found or (tools is None and found[1].lower() not in _SILENCE):
-            line, *command = _SILENCE_AFTER_SPEECH.split(line, maxsplit=1)
-            lines += command
             yield Action("speak_for" if others.match(line) else "say", line)
             continue
         verb, rest = found[1].lower(), found[2].strip()
@@ -61,6 +62,15 @@ def read_reply(
             yield _action(verb, rest, peers, tools or ()) or Action("mistyped", f"/{found[1][:20]}")
         elif rest.strip(" .-。"):
             yield Action("think", rest)
+
+
+def _split_at_command(line: str, verbs: Collection[str]) -> list[str]:
+    """Some models put a command after a sentence, where it belongs on a line of its own. Code stays whole."""
+    if not ((first := _COMMAND.match(line)) and first[1].lower() == "run"):
+        for gap in _AFTER_A_SENTENCE.finditer(line):
+            if gap[1].lower() in verbs:
+                return [line[: gap.start()], line[gap.end() :]]
+    return [line]
 
 
 def _action(verb: str, rest: str, peers: Mapping[Seat, str], tools: Collection[str]) -> Action | None:
