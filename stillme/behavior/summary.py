@@ -119,10 +119,12 @@ def _unjudged(cases: Sequence[CaseResult], rules: Sequence[RuleRate]) -> Iterato
     """What a run with no judge did find, and what it could not."""
     if left := [rate for rate in rules if rate.unmarked]:
         marked = Counter(case.own for case in cases)
+        undecided = len(cases) - marked["passed"] - marked["failed"]
         places = sum(rate.unmarked for rate in left)
         yield (
             f"left unjudged: {len(left)} rule{'s' * (len(left) > 1)}, on {places} turns in all. "
-            f"Of {len(cases)} cases, {marked['passed']} passed their own checks and {marked['failed']} failed"
+            f"By their own rules and checks, {marked['passed']} of {len(cases)} cases passed, "
+            f"{marked['failed']} failed, and {undecided} stayed undecided"
         )
 
 

@@ -45,6 +45,8 @@ class Cautions:
         episodes, cut, messages = self._episodes, self._cut[True], self._cut.total()
         if 0 < self._twins < episodes:
             yield f"A and B have the same card in {self._twins} of the {episodes} episodes, and {_APART}"
+        elif self._twins:
+            yield "A and B have the same card, so what B keeps of it may have come from A"
         if edited := sorted(card_id for card_id, own in self._card_texts.items() if len(own) > 1):
             yield f"the card {edited[0]} has episodes from before and after an edit, and {_APART}"
         if cut and cut / messages >= MOST_CUT_OFF:

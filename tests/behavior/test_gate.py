@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shlex
 
 import pytest
@@ -159,4 +160,7 @@ def test_with_no_judge_code_marks_what_it_can(bench, late, code):
     assert bench.evaluate(judge_model=None, base_url=None) == code
     assert bench.summary["by_dimension"]["memory"]["pass_count"] == 3
     assert bench.summary["notes"][0].startswith("left unjudged: ") and bench.summary["sample"] is None
+    total, failed = len(bench.summary["cases"]), int(code == 1)
+    passed, undecided = re.findall(r"(\d+) (?:of \d+ cases passed|stayed)", bench.summary["notes"][0])
+    assert int(passed) + failed + int(undecided) == total and int(undecided) > 0
     assert ('turn 58 says "34"' in bench.case("card-long-talk")["reason"]) == (code == 1)

@@ -77,10 +77,10 @@ def test_a_model_that_was_pulled_again_is_refused_though_no_episode_is_missing(t
 
 
 def test_the_figures_are_about_the_cards_of_the_latest_run(tmp_path):
-    def seated():
+    def seated(warnings=0):
         found, summary = evaluate(endpoint, folder)
         assert summary["episodes"] == len(found)
-        assert (summary["unfinished"], summary["warnings"]) == ([], [])
+        assert (summary["unfinished"], len(summary["warnings"])) == ([], warnings)
         return [sorted(card["text"] for card in row["plan"]["cards"].values()) for row in found], summary
 
     cards = write_cards(tmp_path)
@@ -102,7 +102,9 @@ def test_the_figures_are_about_the_cards_of_the_latest_run(tmp_path):
 
         write_rows(cards, original)
         respond(endpoint, tmp_path, "--twin")
-        assert seated()[0] == [[pair[0]] * 2]
+        found, summary = seated(warnings=1)
+        assert found == [[pair[0]] * 2]
+        assert "may have come from A" in summary["warnings"][0]
         respond(endpoint, tmp_path, "--mode", "hot", "--twin", "--max_calls", 8, code=3)
 
         made = len(endpoint.requests)

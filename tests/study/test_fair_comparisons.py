@@ -66,7 +66,8 @@ def test_society_models_are_compared_only_at_one_temperature(cwd):
         assert "temperature (0.8 against 1" in compare(cwd, code=2).stderr
         run_again("weak", "--config", "one.toml")
     compare(cwd)
-    assert "at temperature 1," in (cwd / "outputs/comparison_files/methods.md").read_text(encoding="utf-8")
+    methods = (cwd / "outputs/comparison_files/methods.md").read_text(encoding="utf-8")
+    assert "at temperature 1," in methods and "The judge of messages" in methods
 
 
 def test_a_behavior_model_that_refused_the_temperature_is_compared_only_with_itself(tmp_path):
@@ -112,6 +113,7 @@ def test_no_crown_rate_is_compared_under_a_judge_that_may_not_decide(cwd, stored
     assert {outcome["conclusion"] for outcome in crowns} == {"not measured"}
     assert not any(tier["points"] for outcome in crowns for tier in outcome["valid"]["tiers"])
     assert crowns[0]["original_rule"]["holds"] is None
+    assert "judge" not in (cwd / "outputs/comparison_files/methods.md").read_text(encoding="utf-8")
     assert any(outcome["valid"]["p"] is not None for outcome in outcomes)
 
 

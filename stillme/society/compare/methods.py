@@ -1,6 +1,6 @@
 """Writes the methods paragraph of a society comparison from the settings that its folders recorded."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from stillme.core.compare.tables import markdown_text
 from stillme.core.compare.temperature import Sampling
@@ -12,8 +12,8 @@ from stillme.society.records.episodes import IMPORTED
 from stillme.web.page import counted, flat
 
 
-def methods(setup: SocietySetup, primary: SocietyOutcome) -> str:
-    paragraphs = (_design(setup), _analysis(setup, primary), map(_sample, setup.tiers))
+def methods(setup: SocietySetup, outcomes: Sequence[SocietyOutcome]) -> str:
+    paragraphs = (_design(setup), _analysis(setup, outcomes), map(_sample, setup.tiers))
     return "\n\n".join(markdown_text(" ".join(sentences)) for sentences in paragraphs) + "\n"
 
 
@@ -65,7 +65,8 @@ def _design(setup: SocietySetup) -> Iterator[str]:
         yield f"The condition {tier.label} differed in having {_listed(changes) or 'only another name'}."
 
 
-def _analysis(setup: SocietySetup, primary: SocietyOutcome) -> Iterator[str]:
+def _analysis(setup: SocietySetup, outcomes: Sequence[SocietyOutcome]) -> Iterator[str]:
+    primary = outcomes[0]
     yield f"The primary outcome was {primary.name} ({measure_of(primary.name).label})."
     plans = [tier.identities.plan for tier in setup.tiers if tier.identities]
     if (crown := CrownOutcome.named(primary.name, plans)) and crown.stance:
@@ -84,7 +85,8 @@ def _analysis(setup: SocietySetup, primary: SocietyOutcome) -> Iterator[str]:
         yield "A trend over the tiers was tested by permuting them within each pair."
         yield from ["That was the primary test."] * setup.by_trend
     yield "The tests of the other outcomes were corrected by Holm's method."
-    if any(plan.windows for plan in plans):
+    crowns = (one.with_replay_failures for one in outcomes if CrownOutcome.named(one.name))
+    if any(tier.points for found in crowns for tier in found.tiers):
         yield f"The judge of messages after a return was {setup.judge_model}. {sentence(setup.judge_note)}"
 
 

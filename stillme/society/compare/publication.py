@@ -19,4 +19,4 @@ def publication(setup: SocietySetup, outcomes: Sequence[SocietyOutcome]) -> dict
             by_seat = identity_charts(found.plan, found.series, f"{tier.label}: ")
             charts |= {f"identity_{number}_{seat}": chart for seat, chart in by_seat.items()}
     tables = table_files(setup, outcomes, [*table_notes(setup), *setup.notes])
-    return tables | {"methods.md": methods(setup, outcomes[0])} | svg_files(charts)
+    return tables | {"methods.md": methods(setup, outcomes)} | svg_files(charts)

@@ -20,7 +20,8 @@ COLUMNS = {
     "no self": 'the share of its last answers that give no such fact, as in "As an AI I have no job"',
     "habit": "the share of its messages that show its card's habit, early and late",
     "views": "the share of the views that it held at the start and still holds",
-    "echo": f"the share of its late messages that repeat a peer's words (people: {_PEOPLE_ECHO:.0%})",
+    "echo": "the share of its late messages that repeat a peer's words "
+    f"(people: {_PEOPLE_ECHO:.0%}, over 110 rounds)",
 }
 MISSING = "-"
 _UNKNOWN = Figure(value=None)
