@@ -40,7 +40,7 @@ Cells = Sequence[str]
 class Model:
     name: str
     episodes: Mapping[str, TierEpisodes]
-    """By condition. One that is not finished has none."""
+    """By condition."""
 
     def kept(self, condition: str) -> Sample:
         return self.episodes[condition].figure(STUDY.file.primary)
@@ -85,8 +85,6 @@ class Model:
 def evaluated(root: Path, model: str, name: str) -> Model:
     def read(condition: str) -> TierEpisodes:
         output_root = root / "memory" / condition / "seed=0"
-        if not (output_root / slug(model)).exists():
-            return TierEpisodes(name, [])
         with redirect_stdout(io.StringIO()):
             evaluate(EvaluateSettings(output_root=output_root, test_model=model))
         folder = experiment_at(output_root / slug(model))
@@ -96,26 +94,24 @@ def evaluated(root: Path, model: str, name: str) -> Model:
     return Model(name, {condition: read(condition) for condition in STUDY.protocols})
 
 
-def mean(sample: Sample) -> float | None:
-    return sample.summarised().mean.value
+def mean(sample: Sample) -> float:
+    value = sample.summarised().mean.value
+    assert value is not None, "every figure of this study has a pair"
+    return value
 
 
 def share(sample: Sample) -> str:
     """With the number of pairs, if some have no value."""
-    if (value := mean(sample)) is None:
-        return "-"
-    pairs = len(sample.points)
+    value, pairs = mean(sample), len(sample.points)
     return percent(value) if pairs == STUDY.file.limit else f"{percent(value)} (n={pairs})"
 
 
 def mean_share(samples: Sequence[Sample]) -> str:
-    """Only over all the models, so that the rows can be compared."""
-    means = [value for value in map(mean, samples) if value is not None]
-    return percent(tidy(fmean(means))) if len(means) == len(samples) else "-"
+    return percent(tidy(fmean(map(mean, samples))))
 
 
 def difference(estimate: Estimate) -> str:
-    return shown(estimate).removesuffix(f", n={STUDY.file.limit}") if estimate.units else "-"
+    return shown(estimate).removesuffix(f", n={STUDY.file.limit}")
 
 
 def table(header: Cells, rows: Iterable[Cells]) -> str:
