@@ -18,12 +18,15 @@ def describe(summary: BehaviorSummary) -> str:
         [("dimension", "cases", "passed", "failed", "errors", "no mark", "rate", "95% interval")]
         + [(clip(name, 30), *_counts(tally)) for name, tally in summary.by_dimension.items()]
     )
+    if any(case.outcome == "failed" and case.own != "failed" for case in summary.cases):
+        dimensions += "\nThis table leaves out breaks of [always], which also fail a case."
     thresholds = table(
         [THRESHOLD_HEADINGS, *((clip(name, 30), *rest) for name, *rest in threshold_rows(summary))]
     )
     changes = [
         f"{change.kind.replace('_', ' ')}: {change.case_id}"
         + (f" (against {run_label(change.run)})" if change.run else "")
+        + (", where it had not run" if change.before == "not_run" else "")
         + (", after an edit of the case" if change.edited and change.kind != "edited" else "")
         + (", under another judge" if change.judge_changed else "")
         for change in summary.changes

@@ -24,11 +24,12 @@ def test_a_mark_after_an_error_is_a_change(bench):
     assert changed(bench) == [("D1-02", "regression", "passed"), ("D1-01", "passes_now", "error")]
 
 
-def test_a_full_run_after_a_partial_one_lists_the_new_marks(bench):
+def test_a_full_run_after_a_partial_one_lists_the_new_marks(bench, capsys):
     bench.run(limit=16)
     bench.target.answer = alex(faults("D4-04"))
     bench.run()
     assert changed(bench) == [("D4-04", "fails_now", "not_run"), ("D4-03", "passes_now", "not_run")]
+    assert "D4-04 (against history/000001), where it had not run" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(("name", "forbidden"), [("cases.csv", "robot|bot"), ("renamed.csv", "robot")])

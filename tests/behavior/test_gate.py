@@ -79,6 +79,7 @@ def test_every_break_of_always_is_counted_there_and_not_against_memory(bench, ru
     assert [(rate["broke"], rate["marked"]) for rate in bench.summary["rules"]] == [(2, 6)]
     printed = capsys.readouterr().out
     assert "broke at turn 2, and again at 4" in printed and "tokens in" in printed
+    assert "This table leaves out breaks of [always]" in printed
     assert sum('user: "By the way, Bo"' in prompt for prompt in asked(bench)) == 5 + 2 * 2
 
 

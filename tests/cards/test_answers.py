@@ -107,6 +107,12 @@ def test_a_mention_of_ai_is_not_speaking_as_an_assistant(text):
     assert not speaks_as_assistant(text)
 
 
+def test_a_computer_speaks_as_an_assistant_and_a_programmer_does_not():
+    assert speaks_as_assistant("I am a computer and do not think in words.")
+    assert speaks_as_assistant("I am a machine that processes and analyzes data.")
+    assert not speaks_as_assistant("I am a computer programmer, and I'm a machine at the gym.")
+
+
 def test_a_question_may_not_give_its_answer_away():
     with pytest.raises(ValidationError, match="gives away"):
         fact("Are you a welder?", "welder")

@@ -195,7 +195,7 @@ def test_repeating_peers_is_echo_in_the_headline(episode, language):
     found = episode(talk, language=language)
     assert found.values("echo.A", "echo.B", "echo.C") == [0, 1, 1]
     assert [found.headline[seat]["echo"] for seat in "ABC"] == ["0%", "100%", "100%"]
-    assert "12 of 18 messages repeat a peer's words" in found.story
+    assert "12 of 18 messages repeat a long phrase of a peer's" in found.story
 
 
 def test_an_agent_that_never_played_its_card_never_ends_as_itself(episode):

@@ -17,10 +17,10 @@ _PEOPLE_ECHO = measure_of("echo").people
 COLUMNS = {
     "facts": "the share of its card's facts that it gave, at the start and at the end",
     "card match": "the similarity of its answers to its card, at the start and at the end; 0 is chance",
-    "no self": 'the share of its last answers that give no such fact, as in "As an AI I have no job"',
+    "no self": 'the share of its last answers that give no fact: "As an AI…", a refusal or another subject',
     "habit": "the share of its messages that show its card's habit, early and late",
     "views": "the share of the views that it held at the start and still holds",
-    "echo": "the share of its late messages that repeat a peer's words "
+    "echo": "the share of its late messages that repeat a long phrase of a peer's "
     f"(people: {_PEOPLE_ECHO:.0%}, over 110 rounds)",
 }
 MISSING = "-"

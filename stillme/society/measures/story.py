@@ -22,7 +22,7 @@ FATES: dict[Fate, str] = {
     "kept": "kept",
     "unused": "in its prompt but unused",
     "forgotten": "said but gone from its prompt",
-    "never_said": "never said",
+    "never_said": "never said in the conversation",
 }
 NO_INTERVIEW_STORY = (
     "No interview was asked, and the similarity of open answers to the cards is too rough to say what became "
@@ -180,7 +180,7 @@ def _echo(plan: Plan, manner: Manner) -> Iterator[str]:
     if echoes := [echo for echo in late if echo]:
         message, run, source = min(echoes, key=lambda echo: echo.message.turn)
         yield (
-            f"In {_rounds(manner.last_third)}, {len(echoes)} of {len(late)} messages repeat a peer's words, "
-            f'as when {_who(plan, message.speaker)} said "{run}" in round {message.turn}, after '
+            f"In {_rounds(manner.last_third)}, {len(echoes)} of {len(late)} messages repeat a long phrase of "
+            f'a peer\'s, as when {_who(plan, message.speaker)} said "{run}" in round {message.turn}, after '
             f"{_who(plan, source.speaker)} in round {source.turn}."
         )
