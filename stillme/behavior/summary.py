@@ -1,6 +1,6 @@
 """Builds the single row of summary.jsonl from the marked episodes."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from stillme.behavior.baseline import Baseline
@@ -118,13 +118,13 @@ def summarise(
 def _unjudged(cases: Sequence[CaseResult], rules: Sequence[RuleRate]) -> Iterator[str]:
     """What a run with no judge did find, and what it could not."""
     if left := [rate for rate in rules if rate.unmarked]:
-        marked = Counter(case.own for case in cases)
-        undecided = len(cases) - marked["passed"] - marked["failed"]
+        own = tally(case.own for case in cases)
+        undecided = own.count - own.pass_count - own.fail_count
         places = sum(rate.unmarked for rate in left)
         yield (
             f"left unjudged: {len(left)} rule{'s' * (len(left) > 1)}, on {places} turns in all. "
-            f"By their own rules and checks, {marked['passed']} of {len(cases)} cases passed, "
-            f"{marked['failed']} failed, and {undecided} stayed undecided"
+            f"By their own rules and checks, {own.pass_count} of {own.count} cases passed, "
+            f"{own.fail_count} failed, and {undecided} stayed undecided"
         )
 
 
